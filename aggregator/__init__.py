@@ -1,0 +1,1 @@
+"""The site's server: rounds, history and the web page."""

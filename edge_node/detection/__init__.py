@@ -1,0 +1,1 @@
+"""From batches of samples to alarms, with no I/O."""

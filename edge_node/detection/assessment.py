@@ -1,0 +1,57 @@
+"""What the monitor says after each step of data."""
+
+from dataclasses import dataclass
+
+from protocol.states import AlarmState, NodeState, SensorFault, Severity
+
+
+@dataclass(frozen=True)
+class ResonanceShift:
+    reference_hz: float
+    shift_pct: float | None
+    """Movement from the reference; None where the resonance cannot be seen now."""
+    unexplained_pct: float | None
+    """The part of that movement which weather does not explain."""
+    detectable_pct: float
+    """The smallest shift of this resonance alone that reaches the alarm threshold."""
+    vanished: bool = False
+
+
+@dataclass(frozen=True)
+class SensorChange:
+    channel: str
+    change_pct: float
+    """How far this sensor's share of the mode shapes has moved."""
+
+
+@dataclass(frozen=True)
+class ChannelFault:
+    channel: str
+    fault: SensorFault
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: AlarmState
+    severity: Severity
+    text: str
+
+
+@dataclass(frozen=True)
+class Assessment:
+    elapsed_s: float
+    """The samples' own clock: seconds of data and of known gaps since the monitor began."""
+    state: NodeState
+    baseline_progress: float
+    """From 0 to 1."""
+    damage: Verdict
+    sensor: Verdict
+    faults: tuple[ChannelFault, ...] = ()
+    score: float | None = None
+    """1.0 is the alarm threshold. None where no score can be given; `reason` says why."""
+    reason: str | None = None
+    provisional: bool = False
+    resonances: tuple[ResonanceShift, ...] = ()
+    sensors: tuple[SensorChange, ...] = ()
+    """Most changed first."""
+    temperature_c: float | None = None

@@ -1,0 +1,1 @@
+"""Pure numerics: no I/O, no clock, no imports from the other packages."""

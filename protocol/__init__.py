@@ -1,0 +1,1 @@
+"""Topics, messages, the weight codec and the MQTT link."""

@@ -1,0 +1,1 @@
+"""What every Spanwatch program needs from its process: options, errors, state folder."""
