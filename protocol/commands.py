@@ -1,0 +1,63 @@
+"""What engineers ask of a node, and the form of every reply."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from protocol.wire import BinaryMessage, Count, Id, Label, Message, Text, new_id
+
+
+class Request(Message):
+    """The receiver ignores a retained request, and acts once on each `id`."""
+
+    id: Id = Field(default_factory=new_id)
+    action: Label
+
+
+class Reply(Message):
+    id: Id
+    ok: bool
+    text: Text = ""
+
+
+class Rebaseline(Request):
+    """Put the baseline aside and learn a new one."""
+
+    action: Literal["rebaseline"] = "rebaseline"
+    reason: Annotated[Text, Field(pattern=r"\S")]
+
+
+class UndoRebaseline(Request):
+    action: Literal["undo-rebaseline"] = "undo-rebaseline"
+    reason: Text = ""
+
+
+class RollBackModel(Request):
+    action: Literal["rollback-model"] = "rollback-model"
+
+
+class ListEvidence(Request):
+    action: Literal["list-evidence"] = "list-evidence"
+
+
+class EvidenceFile(Message):
+    name: Label
+    size: Count
+    sha256: Id
+
+
+class EvidenceList(Reply):
+    files: tuple[EvidenceFile, ...] = Field((), max_length=100)
+    """Oldest first."""
+
+
+class FetchEvidence(Request):
+    """Ask for one piece. The asker sets the pace, so no broker queue can overflow."""
+
+    action: Literal["fetch-evidence"] = "fetch-evidence"
+    name: Label
+    offset: Count = 0
+
+
+class EvidencePiece(BinaryMessage, Reply):
+    """Up to PIECE_BYTES of the file, from the offset asked for."""

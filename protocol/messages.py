@@ -1,0 +1,144 @@
+"""Status, alarms and the messages of a round."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import AwareDatetime, Field
+
+from protocol.states import AlarmState, NodeState, SensorFault, Severity
+from protocol.wire import BinaryMessage, Count, Id, Label, Message, Name, Part, Text
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+AlarmKind = Literal["damage", "sensor", "silent"]
+MAX_RESONANCES = 64
+MAX_CHANNELS = 256
+MAX_EVENTS = 8
+
+
+class Resonance(Part):
+    reference_hz: float
+    shift_pct: float | None = None
+    """Movement from the baseline; null where the resonance cannot be seen now."""
+    unexplained_pct: float | None = None
+    """The part of that movement which weather does not explain."""
+    detectable_pct: float | None = None
+    """The smallest shift of this resonance alone that reaches the alarm threshold."""
+    vanished: bool = False
+
+
+class SensorChange(Part):
+    channel: Label
+    change_pct: float
+
+
+class ChannelFault(Part):
+    channel: Label
+    fault: SensorFault
+
+
+class DamageClass(Part):
+    """The known damage state that the HCG model finds most like the present one."""
+
+    label: Label
+    """`unknown` for input unlike any trained class."""
+    probability: Fraction | None = None
+    simulated: bool = False
+    """The model was trained on simulated data."""
+
+
+class Findings(Part):
+    """The evidence that status and alarms share."""
+
+    score: float | None = None
+    """1.0 is the alarm threshold."""
+    provisional: bool = False
+    resonances: tuple[Resonance, ...] = Field((), max_length=MAX_RESONANCES)
+    sensors: tuple[SensorChange, ...] = Field((), max_length=MAX_CHANNELS)
+    """Most changed first."""
+    faults: tuple[ChannelFault, ...] = Field((), max_length=MAX_CHANNELS)
+    temperature_c: float | None = None
+    damage_class: DamageClass | None = None
+
+
+class Presence(Message):
+    """What every status says, the aggregator's too. A last will has the state `offline`."""
+
+    state: NodeState
+    time: AwareDatetime
+    valid_until: AwareDatetime
+    """Stale after this. Where clocks may differ, add `valid_until - time` to the arrival time."""
+    boot: Id | None = None
+    """New with each process. A will whose `boot` is not the latest comes from a dead one."""
+
+
+class Status(Findings, Presence):
+    round: Count = 0
+    """The last round whose weights the node has trained on."""
+    baseline_progress: Fraction = 0.0
+    trainable: bool = False
+    """The node has a baseline, and can be invited to a round."""
+    reason: Text | None = None
+    """Why there is no score."""
+    problems: tuple[Text, ...] = Field((), max_length=16)
+    """Trouble with the node itself, such as a full disk or a silent aggregator."""
+    channels: tuple[Label, ...] = Field((), max_length=MAX_CHANNELS)
+    versions: dict[Label, Label] = Field(default_factory=dict, max_length=8)
+    """Of `software`, `architecture`, `method` and, with a model, `hcg`."""
+    uptime_s: float = 0.0
+    elapsed_s: float = 0.0
+    """The samples' own clock, since the baseline began."""
+
+
+class Alarm(Findings, Message):
+    """An alarm's state since `time`. Equal `journal` and `seq` mean the same transition."""
+
+    kind: AlarmKind
+    state: AlarmState
+    severity: Severity
+    time: AwareDatetime
+    text: Text
+    journal: Id | None = None
+    """Names the state folder that numbered this transition."""
+    seq: Count = 0
+    """Rises with every transition in the journal, whatever the clock does."""
+    elapsed_s: float | None = None
+
+
+class Events(Message):
+    """The oldest transitions in a node's outbox, in order, repeated until a Receipt covers them.
+
+    The receiver stores those beyond the last `seq` that it holds of this journal. A jump in `seq`
+    means that the outbox overflowed, or that the receiver lost its state.
+    """
+
+    MAX_BYTES: ClassVar[int] = MAX_EVENTS * Alarm.MAX_BYTES
+
+    journal: Id
+    alarms: tuple[Alarm, ...] = Field(min_length=1, max_length=MAX_EVENTS)
+
+
+class Receipt(Message):
+    """Every transition of the journal up to `seq` is on the aggregator's disk."""
+
+    journal: Id
+    seq: Count
+
+
+class Round(BinaryMessage):
+    """The global weights in `data` (see `codec`), and who is asked to improve them."""
+
+    lineage: Id
+    """New whenever the aggregator starts again from initial weights."""
+    round: Count
+    architecture: Label
+    invited: tuple[Name, ...] | None = Field((), max_length=10_000)
+    """Null invites every node. Empty: the round is over, and `data` is its result."""
+
+
+class Update(BinaryMessage):
+    """A node's answer to an invitation: its delta in `data`, or why it sends none."""
+
+    lineage: Id
+    round: Count
+    samples: Count = 0
+    validation_loss: float | None = None
+    declined: Label | None = None
