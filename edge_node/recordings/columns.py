@@ -1,0 +1,214 @@
+"""What a column holds, going by its name and unit, and how its values become SI."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_node.sources.selection import find_channel, listed
+from runtime.errors import InputError
+
+Values = NDArray[np.float64]
+
+GRAVITY_MS2 = 9.80665
+
+_METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
+_PER_S2 = ("/s2", "/sec2", "/s/s", "/sec/sec", "s-2", "/ss", "ps2")
+_TO_MS2: dict[str, float] = {
+    **{length + per: metres for length, metres in _METRES.items() for per in _PER_S2},
+    **dict.fromkeys(("g", "gs", "g's", "gn", "g-force"), GRAVITY_MS2),
+    **dict.fromkeys(("mg", "millig", "milli-g"), GRAVITY_MS2 * 1e-3),
+    **{"ug": GRAVITY_MS2 * 1e-6, "gal": 1e-2, "mgal": 1e-5, "ms2": 1},
+}
+_TO_CELSIUS = {  # factor, offset
+    **dict.fromkeys(("c", "degc", "celsius", "degreesc", "gradc"), (1.0, 0.0)),
+    **dict.fromkeys(("f", "degf", "fahrenheit", "degreesf"), (5 / 9, -160 / 9)),
+    **dict.fromkeys(("k", "degk", "kelvin"), (1.0, -273.15)),
+}
+_TO_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "sek"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "usec", "micros", "microseconds"), 1e-6),
+    **{"ns": 1e-9, "nanoseconds": 1e-9, "min": 60.0, "h": 3600.0},
+}
+_RAW_UNITS = {"", "v", "mv", "volt", "volts", "count", "counts", "lsb", "raw"}
+_NO_UNIT = {"", "-", "--", "none", "n/a"}
+_OTHER_UNITS = {"n", "kn", "m", "mm", "um", "um/m", "m/s", "mm/s", "deg", "%", "hz", "pa", "hpa"}
+
+_TIME = re.compile(
+    r"^t$|^ts$|^x value$|^(milli|micro|second|sec|m|u)s$|time(?! ?(zone|out))|date|zeit|datum"
+    r"|\b(temps|tiempo|tempo|tijd|czas|epoch|utc|elapsed|fecha|hora|heure)\b"
+)
+_TEMPERATURE = re.compile(r"\btemp(erat\w*)?\b|^t (air|deck|amb\w*)\b|\bthermo")
+_NOT_ACCELERATION = re.compile(
+    r"^(n|no|nr|id|i|#|unnamed.*)$|\b(index|idx|count(er)?|samples?|seq(uence)?|record|row|scan"
+    r"|strain|dms|sg|force|kraft|load|disp(lacement)?|lvdt|tilt|inc(lination)?|gyro?\w*"
+    r"|mag(net\w*)?|hum(idity)?|rh|wind\w*|pressure|batt?\w*|vbat|rssi|status|flag|label|class"
+    r"|comment|notes?|lat(itude)?|lon(gitude)?|fs|rate)\b|^g[xyz]$"
+)
+_ACCELERATION = re.compile(r"^a ?(\d+|[xyz])\b|^[xyz]$|acc|beschl|vib")
+_FREQUENCY = re.compile(r"^(f|freq\w*)$")
+_BRACKETED = re.compile(r"(.*\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))")
+
+_MARKERS = (-1e6, 1e6, -999999.0, 999999.0, -99999.0, 99999.0, -9999.0, 9999.0)
+_PHYSICAL_MARKERS = (-999.0, -999.9, -999.99, -9999.9, -9999.99, -7999.0, 7999.0, -32768.0)
+
+
+def _plain(unit: str | None) -> str:
+    text = unicodedata.normalize("NFKC", (unit or "").replace("º", "")).lower()
+    return re.sub(r"[\s^*·°()\[\]]", "", text).replace("μ", "u").replace("−", "-")
+
+
+def is_unit(text: str) -> bool:
+    return any(
+        _plain(text) in known for known in (_TO_MS2, _TO_CELSIUS, _TO_SECONDS, _OTHER_UNITS)
+    ) or _plain(text) in _RAW_UNITS - {""}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    unit: str | None = None
+    heading: str = ""
+    """The name as the file writes it, where that includes the unit."""
+
+    @classmethod
+    def of(cls, heading: str, unit: str | None = None) -> "Column":
+        """Read `A1 [g]`, `A1 (g)` or `A1 / g`. In `acc_x_g` the unit stays part of the name."""
+        name = heading = " ".join(heading.split())
+        if (match := _BRACKETED.fullmatch(heading)) and not unit:
+            inside = (match[2] or match[3] or "").strip()
+            if match[2] is not None or is_unit(inside) or inside in _NO_UNIT or "/" in inside:
+                name, unit = match[1], inside
+        elif not unit:
+            for cut in re.finditer(r"\s+in\s+|\s*[/,]\s*|[_ ]", heading[:200]):
+                stem, tail = cls(heading[: cut.start()]), heading[cut.end() :]
+                if (
+                    _plain(tail) in _TO_MS2
+                    or (stem.names_time and _plain(tail) in _TO_SECONDS)
+                    or (_TEMPERATURE.search(stem.words) and _plain(tail) in _TO_CELSIUS)
+                ):
+                    name, unit = heading if cut[0] == "_" else stem.name, tail
+                    break
+        unit = (unit or "").strip().strip("[]")
+        if unit.startswith("(") and unit.endswith(")") and unit.count("(") == 1:
+            unit = unit[1:-1]
+        return cls(name, None if unit.lower() in _NO_UNIT else unit, heading)
+
+    @property
+    def words(self) -> str:
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", self.name)
+        return re.sub(r"[\s_.\-/]+", " ", spaced).strip().lower()
+
+    @property
+    def names_time(self) -> bool:
+        unit = _plain(self.unit)
+        if unit in _TO_MS2 or unit in _TO_CELSIUS:
+            return False
+        return unit in _TO_SECONDS or bool(_TIME.search(self.words))
+
+    @property
+    def names_frequency(self) -> bool:
+        return _plain(self.unit) == "hz" or (not self.unit and bool(_FREQUENCY.match(self.words)))
+
+    @property
+    def seconds_per_unit(self) -> float | None:
+        return _TO_SECONDS.get(_plain(self.unit)) or _TO_SECONDS.get(self.name.lower())
+
+    @property
+    def ms2_per_unit(self) -> float | None:
+        return _TO_MS2.get(_plain(self.unit))
+
+    def without_markers(self, values: Values) -> Values:
+        """NaN where a logger wrote its sign for "out of range" or "no value"."""
+        physical = self.ms2_per_unit is not None or _plain(self.unit) in _TO_CELSIUS
+        size = np.abs(values)
+        if not (size >= 999).any():
+            return values
+        marked = (size >= 1e30) | np.isin(values, _MARKERS + _PHYSICAL_MARKERS)
+        # Raw counts may pass through these very numbers: there a marker has to stand apart.
+        others = size[~marked & ~np.isnan(size)]
+        if len(others) and not (physical and (self.ms2_per_unit or 1) >= 1):
+            marked &= size > 1.5 * others.max()
+        return np.where(marked, np.nan, values)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The columns that a run uses, the temperature last, and their conversion."""
+
+    names: tuple[str, ...]
+    indices: tuple[int, ...]
+    columns: tuple[Column, ...]
+
+    def accelerations(self, values: Values) -> NDArray[np.float32]:
+        samples = np.empty((len(values), len(self.names)), np.float32)
+        for place, column in enumerate(self.columns[: len(self.names)]):
+            samples[:, place] = column.without_markers(values[:, place]) * (
+                column.ms2_per_unit or 1.0
+            )
+        return samples
+
+    def temperature_c(self, values: Values) -> float | None:
+        if len(self.columns) == len(self.names):
+            return None
+        column = self.columns[-1]
+        readings = column.without_markers(values[:, -1])
+        readings = readings[np.isfinite(readings)]
+        if not len(readings):
+            return None
+        reading = float(np.median(readings))
+        # With no unit stated, 200 to 350 can only be kelvin.
+        unit = _plain(column.unit) or ("k" if 200 < reading < 350 else "c")
+        factor, offset = _TO_CELSIUS[unit]
+        celsius = reading * factor + offset
+        # A broken probe reads -127, 850 or the like, which would excuse any shift as weather.
+        return celsius if -80 < celsius < 100 else None
+
+
+def acceleration_indices(columns: Sequence[Column]) -> list[int]:
+    """The columns in a unit of acceleration; failing those, all that might be accelerations."""
+    stated = any(column.ms2_per_unit for column in columns)
+
+    def counts(column: Column) -> bool:
+        if column.ms2_per_unit:
+            return True
+        if _plain(column.unit) not in _RAW_UNITS or column.names_time:
+            return False
+        if _TEMPERATURE.search(column.words) or _NOT_ACCELERATION.search(column.words):
+            return False
+        return not stated or bool(_ACCELERATION.search(column.words))
+
+    return [index for index, column in enumerate(columns) if counts(column)]
+
+
+def choose(
+    columns: Sequence[Column], sensors: Sequence[str] | None, temperature: str | None, where: str
+) -> Choice:
+    names = [column.name for column in columns]
+    headings = [column.heading for column in columns]
+
+    def find(name: str) -> int:
+        whole = name in headings and name not in names
+        return find_channel(name, headings if whole else names, where)
+
+    last = [] if temperature is None else [find(temperature)]
+    for index in last:
+        if columns[index].unit and _plain(columns[index].unit) not in _TO_CELSIUS:
+            raise InputError(
+                f"{where}: --temperature {temperature} is in {columns[index].unit!r}, "
+                "not in °C, °F or K"
+            )
+    if sensors is None:
+        sensors = [names[i] for i in acceleration_indices(columns) if i not in last]
+        if not sensors:
+            raise InputError(
+                f"{where} has no acceleration channel; name one with --sensors: {listed(names)}"
+            )
+    indices = [find(name) for name in sensors] + last
+    if len(set(indices)) < len(indices):
+        raise InputError(f"{where}: a channel is named twice in --sensors and --temperature")
+    return Choice(tuple(sensors), tuple(indices), tuple(columns[i] for i in indices))

@@ -1,0 +1,203 @@
+"""One table on an even time grid: its rate settled, its missing rows turned into gaps."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_node.recordings.columns import Values
+from edge_node.recordings.table import Table, in_blocks
+from edge_node.recordings.timing import Grid, fit_grid
+from runtime.errors import InputError
+
+RATE_TOLERANCE = 1e-3
+"""A third of the smallest rate error that would pass for damage."""
+MAX_RATE_HZ = 1e7
+LONGEST_FILLED_GAP_S = 1.0
+
+_UNIX_TIMES_S = (3e8, 5e9)  # 1979 to 2128
+
+
+@dataclass(frozen=True)
+class Run:
+    """Evenly spaced rows, in the file's units."""
+
+    values: Values
+    rate_hz: float
+    gap_s: float | None
+    time_s: float | None
+
+
+class Recording:
+    """The columns `indices` of a table. The rate is settled at once, from the first block."""
+
+    def __init__(self, table: Table, indices: Sequence[int], rate_hz: float | None) -> None:
+        self.table = table
+        self._indices = list(indices)
+        self._clock: int | None = None
+        self._seconds_per_unit = 1.0
+        rate, error = table.rate_hz, table.rate_error
+        grid = self._find_clock(rate or rate_hz)
+        if grid is not None:
+            fitted = 1 / grid.period_s
+            if rate is not None and abs(rate / fitted - 1) > 0.03 + error + grid.error:
+                raise InputError(
+                    f"it states {rate:g} Hz, but its time column runs at {fitted:g} Hz"
+                )
+            if rate is None or abs(rate / fitted - 1) > grid.error + 1e-9 or error > grid.error:
+                rate, error = _tidy(fitted, grid.error / 4), grid.error
+        if rate is not None and rate_hz is not None:
+            if abs(rate_hz / rate - 1) > RATE_TOLERANCE + error:
+                raise InputError(
+                    f"--rate {rate_hz:g} contradicts the file's own {rate:.6g} Hz; leave --rate out"
+                )
+            if abs(rate_hz / rate - 1) <= error:
+                rate, error = rate_hz, 0.0
+        elif error > 10 * RATE_TOLERANCE:
+            raise InputError(
+                f"its times are too coarse to tell the rate (about {rate:.3g} Hz); give --rate"
+            )
+        rate = rate or rate_hz
+        if rate is None:
+            raise InputError("it states no sample rate; give it with --rate HZ")
+        if not 1e-6 < rate <= MAX_RATE_HZ:
+            raise InputError(f"{rate:g} Hz cannot be its sample rate")
+        self.rate_hz: float = rate
+
+    def _find_clock(self, expected_hz: float | None) -> Grid | None:
+        """Take the time column that tells the time most finely."""
+        columns = self.table.columns
+        clocks = [i for i, column in enumerate(columns) if column.names_time]
+        if not clocks:
+            return None
+        block = next(in_blocks(self.table.read(clocks)), None)
+        if block is None:
+            raise InputError("it holds no samples")
+        distinct = [len(np.unique(stamps[np.isfinite(stamps)])) for stamps in block.T]
+        best = int(np.argmax(distinct))
+        column, stamps = columns[clocks[best]], block[:, best]
+        known = stamps[np.isfinite(stamps)]
+        if distinct[best] < 2:
+            return None
+        steps = np.diff(known)
+        if (steps < 0).sum() > (steps > 0).sum():
+            raise InputError(f"{column.name!r} runs backwards; sort the rows oldest first")
+        step = float(np.median(steps[steps > 0]))
+        scale = column.seconds_per_unit or _epoch_unit_s(float(known[0]))
+        if scale is None and step >= 1:
+            # Seconds, milliseconds or a row count: only a rate from elsewhere can tell.
+            per_row = float(np.median(steps)) if steps.all() else float(steps[steps >= 0].mean())
+            if expected_hz is None:
+                raise InputError(
+                    f"{column.name!r} counts in steps of {step:g} and has no unit; "
+                    f"head it like 'time [ms]', or give --rate"
+                )
+            scale = 1000.0 ** round(math.log(1 / (per_row * expected_hz), 1000))
+            if (steps[steps > 0].min(), per_row) == (1, 1):
+                scale = 1 / expected_hz
+        self._clock, self._seconds_per_unit = clocks[best], scale or 1.0
+        stamps = stamps * self._seconds_per_unit
+        longest = max(np.split(stamps, _restarts(stamps)), key=len)
+        return fit_grid(longest)
+
+    def __iter__(self) -> Iterator[Run]:
+        if self._clock is not None:
+            yield from self._stamped(self._clock)
+            return
+        start, rows = self.table.start_s, 0
+        for block in self.table.read(self._indices):
+            time = None if start is None else start + rows / self.rate_hz
+            yield Run(block, self.rate_hz, None, time)
+            rows += len(block)
+
+    def _stamped(self, clock: int) -> Iterator[Run]:
+        due: float | None = None  # the stamp that the next row should bear
+        origin: float | None = None  # Unix time at stamp 0
+        noise = 0.0
+        for block in in_blocks(self.table.read([*self._indices, clock])):
+            block = _without_repeats(block)
+            stamps = block[:, -1] * self._seconds_per_unit
+            cuts = _restarts(stamps)
+            for part, times in zip(np.split(block, cuts), np.split(stamps, cuts), strict=True):
+                grid = fit_grid(times)
+                rate = self.rate_hz
+                if grid is None or abs(grid.period_s * rate - 1) > 0.5 > len(times) / 64:
+                    grid = Grid(1 / rate, np.arange(len(part)), float(times[0]), noise)
+                elif abs(grid.period_s * rate - 1) > 2 * grid.error + 1e-6:
+                    rate = 1 / grid.period_s
+                if due is None:
+                    if _UNIX_TIMES_S[0] < grid.start_s < _UNIX_TIMES_S[1]:
+                        origin = 0.0
+                    elif self.table.start_s is not None:
+                        origin = self.table.start_s - grid.start_s
+                gap = (
+                    None
+                    if due is None
+                    else gap_between(due, grid.start_s, rate, noise + grid.noise_s)
+                )
+                start = (
+                    None if origin is None or math.isnan(grid.start_s) else origin + grid.start_s
+                )
+                yield from _runs(part[:, :-1], grid, rate, gap, start)
+                due, noise = grid.start_s + (grid.slots[-1] + 1) * grid.period_s, grid.noise_s
+
+
+def gap_between(due_s: float, start_s: float, rate_hz: float, noise_s: float = 0.0) -> float | None:
+    """A batch's `gap_s`, from the time at which it was due and the time at which it starts."""
+    late = float(start_s - due_s)
+    if not abs(late) > 0.5 / rate_hz + noise_s:
+        return None
+    return late if late > 0 else math.inf
+
+
+def _runs(
+    values: Values, grid: Grid, rate_hz: float, gap_s: float | None, time_s: float | None
+) -> Iterator[Run]:
+    jumps = np.diff(grid.slots) - 1
+    cuts = np.flatnonzero(jumps > min(LONGEST_FILLED_GAP_S * rate_hz, 1000)) + 1
+    if jumps.sum() > 4 * len(values):  # mostly gaps: filling them in would only cost memory
+        cuts = np.flatnonzero(jumps > 4) + 1
+    for first, end in zip([0, *cuts], [*cuts, len(values)], strict=True):
+        slots, rows = grid.slots[first:end], values[first:end]
+        if slots[-1] - slots[0] >= len(slots):
+            rows = np.full((slots[-1] - slots[0] + 1, values.shape[1]), np.nan)
+            rows[slots - slots[0]] = values[first:end]
+        yield Run(
+            rows,
+            rate_hz,
+            float(jumps[first - 1] * grid.period_s) if first else gap_s,
+            None if time_s is None else float(time_s + slots[0] * grid.period_s),
+        )
+
+
+def _restarts(stamps_s: Values) -> list[int]:
+    """The rows at which the clock was set back, by more than jitter would."""
+    rows = np.flatnonzero(np.isfinite(stamps_s))
+    steps = np.diff(stamps_s[rows])
+    if not (steps < 0).any():
+        return []
+    limit = min(0.5, 10 * float(np.median(np.abs(steps[steps != 0]))))
+    return [int(row) for row in rows[1:][steps < -limit]]
+
+
+def _without_repeats(block: Values) -> Values:
+    """Drop rows written twice. Equal stamps mean that only where they are the exception."""
+    same = np.flatnonzero(block[1:, -1] == block[:-1, -1])
+    if not 0 < len(same) <= max(1, 0.05 * len(block)):
+        return block
+    return np.delete(block, same[(block[same] == block[same + 1]).all(axis=1)], axis=0)
+
+
+def _epoch_unit_s(stamp: float) -> float | None:
+    """The unit in which `stamp` would be a Unix time since 2001."""
+    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if 1e9 < stamp * unit < 4e9), None)
+
+
+def _tidy(rate_hz: float, error: float) -> float:
+    """The roundest number that the stamps cannot tell from the fitted rate."""
+    for digits in range(3, 10):
+        rounded = float(f"{rate_hz:.{digits}g}")
+        if abs(rounded / rate_hz - 1) <= min(max(error, 1e-8), RATE_TOLERANCE / 4):
+            return rounded
+    return rate_hz

@@ -1,0 +1,92 @@
+"""What every file format is read into: named columns, and their rows a block at a time."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_node.recordings.columns import Column, Values
+from runtime.errors import InputError
+
+BLOCK_ROWS = 32768
+MAX_COLUMNS = 1024
+
+RATE_NAME = re.compile(
+    r"fs|f_s|sr|sfreq|(sampl(e|ing)[ _]?)?rate|sampl(e|ing)[ _]?freq(uency)?|abtastrate", re.I
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[Column, ...]
+    read: Callable[[Sequence[int]], Iterator[Values]]
+    """The chosen columns as blocks of rows × columns, with NaN for empty cells."""
+    rate_hz: float | None = None
+    """The rate that the file states outside its rows."""
+    rate_error: float = 0.0
+    """How far off, relatively, rounding may have left the stated rate."""
+    start_s: float | None = None
+    """Unix time of the first row."""
+    simulated: bool = False
+
+
+def in_blocks(pieces: Iterable[Values], rows: int = BLOCK_ROWS) -> Iterator[Values]:
+    """The same rows in blocks of `rows`. The last takes the remainder, so none is short."""
+    held: list[Values] = []
+    count = 0
+    for piece in pieces:
+        held.append(piece)
+        count += len(piece)
+        if count >= 2 * rows:
+            joined = np.concatenate(held)
+            while len(joined) >= 2 * rows:
+                yield joined[:rows]
+                joined = joined[rows:]
+            held, count = [joined], len(joined)
+    if count:
+        yield np.concatenate(held)
+
+
+def numbered(count: int) -> tuple[Column, ...]:
+    return tuple(Column(f"A{number}") for number in range(1, count + 1))
+
+
+def check_matrix(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    """Refuse an array that is not real samples × channels."""
+    if dtype.kind == "c":
+        raise InputError("it holds complex numbers: a spectrum, not a time history")
+    if dtype.kind not in "fiu" or len(shape) not in (1, 2):
+        raise InputError(f"it holds {dtype} of shape {shape}, not numbers as samples × channels")
+    if len(shape) == 2 and shape[1] > max(shape[0], 64):
+        raise InputError(
+            f"its shape {shape} would be {shape[0]} samples of {shape[1]} channels; "
+            "save it as samples × channels"
+        )
+
+
+def stated_rate(scalars: Mapping[str, float]) -> float | None:
+    """The rate among a file's single numbers, such as `fs`, `rate_hz` or `dt`."""
+    for name, value in scalars.items():
+        if value > 0 and RATE_NAME.fullmatch(re.sub(r"(?i)[ _]?hz$", "", name)):
+            return value
+        if value > 0 and name.lower() in ("dt", "dt_s", "delta_t"):
+            return 1 / value
+    return None
+
+
+def from_arrays(columns: Sequence[Column], arrays: Sequence[NDArray[Any]], **facts: Any) -> Table:
+    """A table of channels that are in memory. Those that end early are padded with NaN."""
+
+    def read(indices: Sequence[int]) -> Iterator[Values]:
+        rows = max(len(arrays[index]) for index in indices)
+        for start in range(0, rows, BLOCK_ROWS):
+            block = np.full((min(BLOCK_ROWS, rows - start), len(indices)), np.nan)
+            for place, index in enumerate(indices):
+                part = arrays[index][start : start + BLOCK_ROWS]
+                block[: len(part), place] = part
+            yield block
+
+    return replace(Table(tuple(columns), read), **facts)

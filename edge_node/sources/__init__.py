@@ -1,0 +1,1 @@
+"""Where a node's samples come from: sensors, other programs, recordings, a simulation."""
