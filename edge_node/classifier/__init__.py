@@ -1,0 +1,1 @@
+"""The damage classifier on a node: ONNX Runtime only, never torch."""

@@ -1,0 +1,117 @@
+"""What the daemon sees of the classifier: samples and requests in, readings and receipts out."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from edge_node.classifier.assembly import Assembly
+from edge_node.classifier.follower import Follower
+from edge_node.classifier.model import Model, check_rate, version_of
+from edge_node.classifier.shelf import Shelf
+from edge_node.classifier.vetting import vet
+from edge_node.stream import Batch
+from protocol.model_transfer import (
+    MAX_PACKET_BYTES,
+    ModelPiece,
+    ModelReceipt,
+    ModelRequest,
+    ModelRollback,
+    Outcome,
+    Reading,
+)
+from runtime.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+
+class Classifier:
+    """One thread may call `handle` while another calls `feed`.
+
+    A model is vetted, loaded and stored beside the running one, and one assignment swaps it in.
+    """
+
+    def __init__(self, folder: Path, channels: Sequence[str]) -> None:
+        self._channels = tuple(channels)
+        self._shelf = Shelf(folder)
+        self._assembly = Assembly()
+        self._rate_hz: float | None = None
+        self._follower: Follower | None = None
+        if self._shelf.current:
+            try:
+                self._follower = self._load(self._shelf.read(self._shelf.current))
+            except (InputError, OSError) as error:
+                _log.error("going on without a damage classifier: %s", error)
+
+    def feed(self, batch: Batch) -> None:
+        self._rate_hz = batch.rate_hz
+        if follower := self._follower:
+            follower.feed(batch)
+
+    @property
+    def reading(self) -> Reading | None:
+        follower = self._follower
+        return follower.reading if follower else None
+
+    def install(self, data: bytes, request_id: str | None = None) -> str:
+        """Swap a model in and give its version, or raise InputError and change nothing."""
+        follower = self._follower
+        if follower is None or follower.model.version != version_of(data):
+            vet(data)
+            follower = self._load(data)
+        self._shelf.put(data, request_id)
+        self._follower = follower
+        _log.info("damage classifier %s is running", follower.model.version)
+        return follower.model.version
+
+    def handle(self, payload: bytes) -> ModelReceipt | None:
+        """Answer a message on the model topic. One that cannot be read has no id to answer to."""
+        if len(payload) > MAX_PACKET_BYTES:
+            _log.warning("ignored a model request of %d bytes", len(payload))
+            return None
+        try:
+            request = ModelRequest.model_validate_json(payload).root
+        except ValidationError as error:
+            _log.warning("ignored a model request: %r", error.errors()[0]["msg"][:200])
+            return None
+        reason = None
+        try:
+            outcome = (
+                self._take(request) if isinstance(request, ModelPiece) else self._undo(request)
+            )
+        except (InputError, OSError) as error:
+            outcome, reason = Outcome.REFUSED, " ".join(str(error).split())[:1000]
+            _log.warning("refused a model request: %r", reason)
+        return ModelReceipt(
+            id=request.id,
+            outcome=outcome,
+            received=self._assembly.received(request.id),
+            reason=reason,
+            model_version=self._follower.model.version if self._follower else None,
+        )
+
+    def _take(self, piece: ModelPiece) -> Outcome:
+        if not self._shelf.has_done(piece.id):
+            data = self._assembly.add(piece)
+            if data is None:
+                return Outcome.RECEIVING
+            self.install(data, piece.id)
+        return Outcome.INSTALLED
+
+    def _undo(self, request: ModelRollback) -> Outcome:
+        """Before its first model a node had none, so rolling that one back removes it."""
+        if not self._shelf.has_done(request.id):
+            if self._shelf.current is None:
+                raise InputError("the node has no model to roll back")
+            previous = self._shelf.previous
+            follower = self._load(self._shelf.read(previous)) if previous else None
+            self._shelf.step_back(request.id)
+            self._follower = follower
+        return Outcome.ROLLED_BACK
+
+    def _load(self, data: bytes) -> Follower:
+        follower = Follower(Model(data), self._channels)
+        if self._rate_hz is not None:
+            check_rate(follower.model.card, self._rate_hz)
+        return follower
