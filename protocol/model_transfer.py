@@ -7,42 +7,26 @@ on from there: that one rule mends lost pieces, repeated pieces and a restart of
 
 import hashlib
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, RootModel
+from pydantic import Field
+
+from protocol.commands import Reply, Request
+from protocol.messages import DamageClass
+from protocol.wire import BinaryMessage, Count, Label, new_id
 
 MAX_MODEL_BYTES = 32 * 2**20
-MAX_PACKET_BYTES = 256 * 2**10
 UNKNOWN = "unknown"
 
-_RequestId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
-
-class _Message(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
-
-
-class ModelPiece(_Message):
+class ModelPiece(BinaryMessage, Request):
     """Part of an ONNX file. `size` and `sha256` are those of the whole file."""
 
-    action: Literal["piece"] = "piece"
-    id: _RequestId
+    action: Literal["model-piece"] = "model-piece"
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
-    size: int = Field(ge=1)
-    offset: int = Field(ge=0)
+    size: Count
+    offset: Count
     last: bool
-    data: bytes
-
-
-class ModelRollback(_Message):
-    """Go back to the model that ran before the present one."""
-
-    action: Literal["rollback"] = "rollback"
-    id: _RequestId
-
-
-class ModelRequest(RootModel[Annotated[ModelPiece | ModelRollback, Field(discriminator="action")]]):
-    """What an engineer sends on a node's model topic."""
 
 
 class Outcome(StrEnum):
@@ -52,24 +36,23 @@ class Outcome(StrEnum):
     REFUSED = "refused"
 
 
-class ModelReceipt(_Message):
-    """The node's answer to one request. `model_version` is the model that runs now."""
+class ModelReceipt(Reply):
+    """The answer to a piece or a rollback. `text` gives the reason for a refusal."""
 
-    id: _RequestId
     outcome: Outcome
-    received: int = Field(default=0, ge=0)
-    reason: str | None = Field(default=None, max_length=1000)
-    model_version: str | None = Field(default=None, max_length=64)
+    received: Count = 0
+    model_version: Label | None = None
+    """The model that runs now."""
 
 
-class Reading(_Message):
-    """The known state that the structure's vibration resembles."""
+class Reading(DamageClass):
+    """A damage class with the model that gave it."""
 
-    label: str = Field(max_length=64)
-    probability: float | None = Field(ge=0, le=1)
-    familiar: bool
-    simulated: bool
-    model_version: str = Field(max_length=64)
+    model_version: Label
+
+    @property
+    def familiar(self) -> bool:
+        return self.probability is not None
 
     @property
     def text(self) -> str:
@@ -80,19 +63,20 @@ class Reading(_Message):
 
 
 class Parcel:
-    """A model cut into pieces whose JSON fits `packet_bytes`."""
+    """One transfer of a model, in pieces that fit MQTT packets of `packet_bytes`."""
 
-    _ENVELOPE_BYTES = 512  # the other fields, the topic and the MQTT header
+    _ENVELOPE_BYTES = 512  # the line of JSON, the topic and the MQTT header
 
     def __init__(self, model: bytes, packet_bytes: int) -> None:
+        self.id = new_id()
         self._model = model
         self._sha256 = hashlib.sha256(model).hexdigest()
-        self._step = (packet_bytes - self._ENVELOPE_BYTES) * 3 // 4
+        self._step = packet_bytes - self._ENVELOPE_BYTES
 
-    def piece(self, request_id: str, offset: int) -> ModelPiece:
+    def piece(self, offset: int) -> ModelPiece:
         end = offset + self._step
         return ModelPiece(
-            id=request_id,
+            id=self.id,
             sha256=self._sha256,
             size=len(self._model),
             offset=offset,

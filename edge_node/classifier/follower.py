@@ -54,7 +54,6 @@ class Follower:
         return Reading(
             label=known.label if known else UNKNOWN,
             probability=round(known.probabilities[known.label], 4) if known else None,
-            familiar=known is not None,
             simulated=self.model.card.simulated,
             model_version=self.model.version,
         )

@@ -1,10 +1,8 @@
 """What the daemon sees of the classifier: samples and requests in, readings and receipts out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from edge_node.classifier.assembly import Assembly
 from edge_node.classifier.follower import Follower
@@ -12,22 +10,15 @@ from edge_node.classifier.model import Model, check_rate, version_of
 from edge_node.classifier.shelf import Shelf
 from edge_node.classifier.vetting import vet
 from edge_node.stream import Batch
-from protocol.model_transfer import (
-    MAX_PACKET_BYTES,
-    ModelPiece,
-    ModelReceipt,
-    ModelRequest,
-    ModelRollback,
-    Outcome,
-    Reading,
-)
+from protocol.model_transfer import ModelPiece, ModelReceipt, Outcome, Reading
+from protocol.wire import MessageError
 from runtime.errors import InputError
 
 _log = logging.getLogger(__name__)
 
 
 class Classifier:
-    """One thread may call `handle` while another calls `feed`.
+    """One thread may change the model while another calls `feed`.
 
     A model is vetted, loaded and stored beside the running one, and one assignment swaps it in.
     """
@@ -67,46 +58,48 @@ class Classifier:
 
     def handle(self, payload: bytes) -> ModelReceipt | None:
         """Answer a message on the model topic. One that cannot be read has no id to answer to."""
-        if len(payload) > MAX_PACKET_BYTES:
-            _log.warning("ignored a model request of %d bytes", len(payload))
-            return None
         try:
-            request = ModelRequest.model_validate_json(payload).root
-        except ValidationError as error:
-            _log.warning("ignored a model request: %r", error.errors()[0]["msg"][:200])
+            piece = ModelPiece.decode(payload)
+        except MessageError as error:
+            _log.warning("ignored a piece of a model: %s", error)
             return None
-        reason = None
+        return self._answer(piece.id, lambda: self._take(piece))
+
+    def roll_back(self, request_id: str) -> ModelReceipt:
+        """Before its first model a node had none, so rolling that one back removes it."""
+        return self._answer(request_id, lambda: self._undo(request_id))
+
+    def _answer(self, request_id: str, act: Callable[[], Outcome]) -> ModelReceipt:
         try:
-            outcome = (
-                self._take(request) if isinstance(request, ModelPiece) else self._undo(request)
-            )
+            outcome, text = act(), ""
         except (InputError, OSError) as error:
-            outcome, reason = Outcome.REFUSED, " ".join(str(error).split())[:1000]
-            _log.warning("refused a model request: %r", reason)
+            outcome, text = Outcome.REFUSED, " ".join(str(error).split())[:1000]
+            _log.warning("refused a model request: %r", text)
         return ModelReceipt(
-            id=request.id,
+            id=request_id,
+            ok=outcome is not Outcome.REFUSED,
+            text=text,
             outcome=outcome,
-            received=self._assembly.received(request.id),
-            reason=reason,
+            received=self._assembly.received(request_id),
             model_version=self._follower.model.version if self._follower else None,
         )
 
     def _take(self, piece: ModelPiece) -> Outcome:
-        if not self._shelf.has_done(piece.id):
+        transfer = f"{piece.id} {piece.sha256}"
+        if not self._shelf.has_done(transfer):
             data = self._assembly.add(piece)
             if data is None:
                 return Outcome.RECEIVING
-            self.install(data, piece.id)
+            self.install(data, transfer)
         return Outcome.INSTALLED
 
-    def _undo(self, request: ModelRollback) -> Outcome:
-        """Before its first model a node had none, so rolling that one back removes it."""
-        if not self._shelf.has_done(request.id):
+    def _undo(self, request_id: str) -> Outcome:
+        if not self._shelf.has_done(request_id):
             if self._shelf.current is None:
                 raise InputError("the node has no model to roll back")
             previous = self._shelf.previous
             follower = self._load(self._shelf.read(previous)) if previous else None
-            self._shelf.step_back(request.id)
+            self._shelf.step_back(request_id)
             self._follower = follower
         return Outcome.ROLLED_BACK
 
