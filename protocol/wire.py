@@ -54,9 +54,9 @@ class Message(Part):
         return self.model_dump_json().encode()
 
     @classmethod
-    def decode(cls, payload: bytes) -> Self:
-        if len(payload) > cls.MAX_BYTES:
-            raise MessageError(f"{cls.__name__} of {len(payload)} bytes exceeds {cls.MAX_BYTES}")
+    def decode(cls, payload: bytes, max_bytes: int | None = None) -> Self:
+        if len(payload) > (limit := max_bytes or cls.MAX_BYTES):
+            raise MessageError(f"{cls.__name__} of {len(payload)} bytes exceeds {limit}")
         try:
             return cls._parse(payload)
         except ValidationError as error:

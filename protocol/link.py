@@ -1,0 +1,276 @@
+"""The one MQTT client that every program uses.
+
+One thread owns the socket; its callbacks only enqueue, and the program takes events with
+`receive`. Each connection gets a new paho client and a clean session, so nothing stale is ever
+sent again and no queue outlives its connection. The broker is never the record: what must not be
+lost stays on the sender's disk until the receiver's own receipt arrives.
+"""
+
+import contextlib
+import logging
+import queue
+import secrets
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+
+from protocol.connection import Connection
+from protocol.topics import Topic
+from protocol.wire import Message
+
+MAX_PAYLOAD_BYTES = 256 * 1024
+MAX_BACKLOG_BYTES = 32 * 1024 * 1024
+MAX_UNACKNOWLEDGED = 20_000
+RATE_PER_S = 500.0
+BURST = 2000.0
+"""Rate and burst hold for each topic, so a flood from one sender drowns no other."""
+
+_SEND_WINDOW = 20
+_OVERHEAD_BYTES = 400
+_MAX_TOPICS = 100_000
+_HANDSHAKE_S = 10.0
+_RETRY_S = (0.1, 5.0)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Connected:
+    """Subscriptions are in place. Publish your retained state again: the broker may have none."""
+
+
+@dataclass(frozen=True)
+class Disconnected:
+    """A connection ended, or an attempt failed for a new reason. The link keeps trying."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Received:
+    name: str
+    payload: bytes
+    retained: bool
+    topic: Topic | None
+    """None outside Spanwatch's tree."""
+
+
+LinkEvent = Connected | Disconnected | Received
+
+
+class RateLimit:
+    """A token bucket for each key."""
+
+    def __init__(self, rate_per_s: float = RATE_PER_S, burst: float = BURST) -> None:
+        self._rate_per_s, self._burst = rate_per_s, burst
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def allows(self, key: str, now_s: float) -> bool:
+        if len(self._buckets) > _MAX_TOPICS:
+            self._buckets.clear()
+        tokens, then_s = self._buckets.get(key, (self._burst, now_s))
+        tokens = min(self._burst, tokens + (now_s - then_s) * self._rate_per_s)
+        self._buckets[key] = (tokens - 1 if tokens >= 1 else tokens, now_s)
+        return tokens >= 1
+
+
+class Link:
+    """Connects in the background at once. Any thread may publish; one thread receives."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        subscriptions: Iterable[Topic | str] = (),
+        will: tuple[Topic, Message] | None = None,
+    ) -> None:
+        self.connection = connection
+        self.dropped = 0
+        """Messages refused for their size or rate."""
+        self._filters = [(str(topic), 1) for topic in subscriptions]
+        self._will = will
+        # Unguessable, because whoever knows a client's id can throw it off the broker; the same
+        # for each attempt, so that the broker drops our own half-open connection.
+        self._client_id = f"sw{secrets.token_hex(10)}"
+        self._inbox: queue.SimpleQueue[LinkEvent | None] = queue.SimpleQueue()
+        self._bytes_in = self._bytes_out = 0
+        self._rate = RateLimit()
+        self._client: Client | None = None
+        self._unacknowledged = 0
+        self._changed = threading.Condition()
+        self._closing = threading.Event()
+        self._refusal: str | None = None
+        self._thread = threading.Thread(target=self._supervise, name="link", daemon=True)
+        self._thread.start()
+
+    @property
+    def connected(self) -> bool:
+        return self._client is not None
+
+    def receive(self, timeout_s: float | None = None) -> LinkEvent | None:
+        """The next event; None after the time-out or a `wake`."""
+        try:
+            event = self._inbox.get(timeout=None if timeout_s is None else max(0.0, timeout_s))
+        except queue.Empty:
+            return None
+        if isinstance(event, Received):
+            self._bytes_out += len(event.payload) + _OVERHEAD_BYTES
+        return event
+
+    def wake(self) -> None:
+        """Make `receive` return. Safe from any thread and from a signal handler."""
+        self._inbox.put(None)
+
+    def publish(
+        self, topic: Topic | str, message: Message | bytes, *, retain: bool = False, qos: int = 1
+    ) -> bool:
+        """Never blocks. False: not connected or too far behind, and nothing was queued."""
+        client = self._client
+        if client is None:
+            return False
+        payload = message if isinstance(message, bytes) else message.encode()
+        self._count(client, 1)
+        if client.publish(str(topic), payload, qos, retain).rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
+            self._count(client, -1)
+            return False
+        return True
+
+    def flush(self, timeout_s: float) -> bool:
+        """True once the broker has acknowledged all that was published on this connection."""
+        with self._changed:
+            client = self._client
+            self._changed.wait_for(lambda: not self._unacknowledged, timeout_s)
+            return client is not None and client is self._client and not self._unacknowledged
+
+    def close(self, timeout_s: float = 2.0) -> None:
+        """Deliver what is queued, then disconnect. That sends no will: publish `offline` first."""
+        self.flush(timeout_s)
+        self._closing.set()
+        if client := self._client:
+            client.disconnect()
+            self._thread.join(min(timeout_s, 1.0))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _supervise(self) -> None:
+        delay_s, reported = _RETRY_S[0], None
+        while not self._closing.is_set():
+            began_s = time.monotonic()
+            try:
+                reason = self._run_connection()
+            except ssl.SSLCertVerificationError as error:
+                reason = f"its certificate is not trusted ({error.verify_message}); check --ca"
+            except OSError as error:
+                reason = error.strerror or str(error)
+            except Exception as error:  # whatever paho raises, this thread must outlive it
+                log.exception("the MQTT client failed")
+                reason = repr(error)
+            with self._changed:
+                was_connected, self._client, self._unacknowledged = self.connected, None, 0
+                self._changed.notify_all()
+            if was_connected or reason != reported:
+                self._inbox.put(Disconnected(reason))
+                reported = reason
+            if was_connected and time.monotonic() - began_s > 1.0:
+                delay_s = _RETRY_S[0]
+            # The jitter keeps a fleet from returning to a restarted broker all at once.
+            self._closing.wait(delay_s * (0.5 + secrets.randbelow(500) / 1000))
+            delay_s = min(2 * delay_s, _RETRY_S[1])
+
+    def _run_connection(self) -> str:
+        client, self._refusal = self._new_client(), None
+        connection = self.connection
+        client.connect(connection.host, connection.port, connection.keepalive_s)
+        deadline_s = time.monotonic() + _HANDSHAKE_S
+        try:
+            while client.loop(1.0) == MQTTErrorCode.MQTT_ERR_SUCCESS and not self._refusal:
+                if not self.connected and (self._closing.is_set() or time.monotonic() > deadline_s):
+                    return "it does not answer as an MQTT broker"
+        finally:
+            if (sock := client.socket()) is not None:
+                sock.close()
+        if self._refusal or self.connected:
+            return self._refusal or "the connection was lost"
+        return "it closed the connection; check mqtt:// against mqtts://, and --cert"
+
+    def _new_client(self) -> Client:
+        client = Client(CallbackAPIVersion.VERSION2, self._client_id, reconnect_on_failure=False)
+        client.max_inflight_messages_set(_SEND_WINDOW)
+        client.max_queued_messages_set(MAX_UNACKNOWLEDGED)
+        if self.connection.tls:
+            client.tls_set_context(self.connection.tls)
+        if self.connection.password is not None:
+            client.username_pw_set(self.connection.user, self.connection.password)
+        if self._will:
+            client.will_set(str(self._will[0]), self._will[1].encode(), qos=1, retain=True)
+        client.on_socket_open = lambda *_: _set_tcp_option(client, "TCP_NODELAY")
+        # With this callback set, paho leaves all writing to the thread that runs its loop.
+        client.on_socket_register_write = lambda *_: None
+        client.on_connect = self._on_connect
+        client.on_subscribe = self._on_subscribe
+        client.on_publish = self._on_publish
+        client.on_message = self._on_message
+        return client
+
+    def _on_connect(self, client: Client, _: Any, __: Any, reason: Any, ___: Any) -> None:
+        if reason.is_failure:
+            self._refusal = f"it refused us ({reason}); check the credentials"
+        elif self._filters:
+            client.subscribe(self._filters)
+        else:
+            self._open(client)
+
+    def _on_subscribe(self, client: Client, _: Any, __: int, reasons: Any, ___: Any) -> None:
+        for (name, _qos), reason in zip(self._filters, reasons, strict=False):
+            if reason.is_failure:
+                log.warning("the broker refused the subscription to %s", name)
+        _set_tcp_option(client, "TCP_QUICKACK")
+        self._open(client)
+
+    def _open(self, client: Client) -> None:
+        self._client = client
+        self._inbox.put(Connected())
+
+    def _on_publish(self, client: Client, *_: Any) -> None:
+        # A broker that leaves Nagle's algorithm on holds its next packet until we acknowledge
+        # this one, which the kernel would put off for 40 ms.
+        _set_tcp_option(client, "TCP_QUICKACK")
+        self._count(client, -1)
+
+    def _count(self, client: Client, change: int) -> None:
+        with self._changed:
+            if client is self._client:
+                self._unacknowledged += change
+                if not self._unacknowledged:
+                    self._changed.notify_all()
+
+    def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
+        name, size = message.topic, len(message.payload)
+        if (
+            size > MAX_PAYLOAD_BYTES
+            or self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES
+            or not self._rate.allows(name, time.monotonic())
+        ):
+            self.dropped += 1
+            if self.dropped.bit_count() == 1:
+                log.warning("dropped %d messages for size or rate, last on %r", self.dropped, name)
+            return
+        self._bytes_in += size + _OVERHEAD_BYTES
+        self._inbox.put(Received(name, message.payload, bool(message.retain), Topic.parse(name)))
+
+
+def _set_tcp_option(client: Client, name: str) -> None:
+    sock = client.socket()
+    if isinstance(sock, socket.socket) and hasattr(socket, name):  # TCP_QUICKACK is Linux's
+        with contextlib.suppress(OSError):
+            sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), 1)

@@ -1,0 +1,67 @@
+import threading
+
+import pytest
+
+from protocol.client import Client, NoAnswer, Refused, open_link
+from protocol.commands import EvidencePiece, FetchEvidence, Reply, Request
+from protocol.link import MAX_PAYLOAD_BYTES, Connected, Disconnected, Link, Received
+from protocol.topics import ANY, Kind
+
+
+def next_event(link, kind):
+    while not isinstance(event := link.receive(60), kind):
+        assert event is not None
+    return event
+
+
+def test_messages_arrive_in_order_beyond_the_send_window(broker, listen):
+    listener = listen(broker.connection(), "count")
+    with open_link(broker.connection(), []) as link:
+        assert all(link.publish("count", b"%d" % n) for n in range(200))
+        assert link.flush(60)
+    listener.wait_for("count", lambda n: n == 199)
+    assert [int(message.payload) for message in listener.heard] == list(range(200))
+
+
+def test_the_link_returns_and_subscribes_again_after_the_broker_restarts(mosquitto):
+    with open_link(mosquitto.connection(), ["echo"]) as link:
+        mosquitto.stop()
+        next_event(link, Disconnected)
+        assert not link.publish("echo", b"stale")
+        mosquitto.start()
+        next_event(link, Connected)
+        link.publish("echo", b"fresh")
+        assert next_event(link, Received).payload == b"fresh"
+
+
+def test_an_oversized_message_is_dropped_and_the_next_one_arrives(mosquitto):
+    with open_link(mosquitto.connection(), ["echo"]) as link:
+        link.publish("echo", bytes(MAX_PAYLOAD_BYTES + 1))
+        link.publish("echo", b"small")
+        assert next_event(link, Received).payload == b"small"
+        assert link.dropped == 1
+
+
+def test_a_command_fails_at_once_without_a_broker(no_broker):
+    with pytest.raises(NoAnswer, match="refused"):
+        Client(no_broker.connection())
+
+
+def test_a_request_gets_its_own_reply_its_refusal_or_a_time_out(broker):
+    connection = broker.connection(user="ada")
+
+    def serve(link: Link):
+        for ok in (True, False):
+            request = Request.decode(next_event(link, Received).payload)
+            topic = connection.topic("n1", Kind.EVIDENCE, "ada")
+            link.publish(topic, Reply(id="another", ok=False))
+            link.publish(topic, EvidencePiece(id=request.id, ok=ok, text="no", data=b"a\nb"))
+
+    with open_link(connection, [connection.topic(ANY, Kind.COMMAND)]) as link:
+        threading.Thread(target=serve, args=[link], daemon=True).start()
+        with Client(connection, 60) as client:
+            assert client.ask("n1", FetchEvidence(name="x"), EvidencePiece).data == b"a\nb"
+            with pytest.raises(Refused, match="node n1 refused: no"):
+                client.ask("n1", FetchEvidence(name="x"), EvidencePiece)
+        with Client(connection, 2) as client, pytest.raises(NoAnswer, match="node n2"):
+            client.ask("n2", FetchEvidence(name="x"), Reply)
