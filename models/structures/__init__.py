@@ -1,0 +1,1 @@
+"""Simulated structures. Damage changes their mass or stiffness, never the signal."""
