@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from edge_node.sources.selection import find_channel
 from edge_node.stream import Batch
 from models.structures import recording
 from models.structures.catalogue import STRUCTURES
@@ -70,11 +71,9 @@ def open_simulated(
     scenario, end_s = parse_scenario(spec)
     structure = scenario.structure
     triggered = structure.name == "joint"
-    check_sensors(structure, sensors or ())
-    if temperature not in (None, TEMPERATURE_CHANNEL):
-        raise InputError(
-            f"the simulation has no channel {temperature!r}; its thermometer is {TEMPERATURE_CHANNEL}"
-        )
+    channels = choose_sensors(structure, sensors)
+    if temperature is not None:
+        find_channel(temperature, [TEMPERATURE_CHANNEL], "the simulated thermometer")
     rate_hz = rate_hz or structure.rate_hz
     if triggered and rate_hz != structure.rate_hz:
         raise InputError(f"the simulated joint records at {structure.rate_hz:g} Hz only")
@@ -86,7 +85,7 @@ def open_simulated(
     resumed = name == spec
     return SimulatedStream(
         scenario,
-        sensors or structure.channels,
+        channels,
         rate_hz,
         float(reached) if resumed else 0.0,
         end_s,
@@ -97,13 +96,9 @@ def open_simulated(
     )
 
 
-def check_sensors(structure: Structure, sensors: tuple[str, ...]) -> None:
-    for name in sensors:
-        if name not in structure.channels:
-            raise InputError(
-                f"the simulated {structure.name} has no sensor {name!r}; "
-                f"it has {', '.join(structure.channels)}"
-            )
+def choose_sensors(structure: Structure, sensors: tuple[str, ...] | None) -> tuple[str, ...]:
+    offered, where = structure.channels, f"the simulated {structure.name}"
+    return tuple(offered[find_channel(name, offered, where)] for name in sensors or offered)
 
 
 def parse_scenario(spec: str) -> tuple[Scenario, float]:
@@ -135,7 +130,7 @@ def parse_scenario(spec: str) -> tuple[Scenario, float]:
         elif what == "jam" and structure.roadway:
             jams_s.append((start_s, stop_s))
         elif kind in FAULTS and channel:
-            check_sensors(structure, (channel,))
+            (channel,) = choose_sensors(structure, (channel,))
             faults.append(Fault(channel, kind, start_s, stop_s))
         elif what in structure.damages:
             later_s = [at_s for at_s, _, other in events[index + 1 :] if other in states]
