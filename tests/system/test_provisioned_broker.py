@@ -1,0 +1,209 @@
+"""The broker that `spanwatch provision` configures, run as it is written, with TLS on."""
+
+import itertools
+import os
+import pwd
+import shutil
+import signal
+import socket
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+from paho.mqtt.client import Client, MQTTv5, topic_matches_sub
+from paho.mqtt.enums import CallbackAPIVersion
+
+from protocol.client import NoAnswer, open_link
+from protocol.connection import make_connection
+from protocol.topics import SITE, Kind, Role, Topic, grants
+from workbench.demo.broker import HOST
+from workbench.provisioning import actions
+
+ROLES = {
+    "n1": Role.NODE,
+    "n2": Role.NODE,
+    "aggregator": Role.AGGREGATOR,
+    "ana": Role.ENGINEER,
+    "ben": Role.ENGINEER,
+    "vic": Role.VIEWER,
+}
+TOPICS = sorted(
+    {
+        str(Topic(site, owner, kind, party))
+        for site, owner, kind, party in itertools.product(
+            ("quay", "other"), (SITE, "n1", "n2"), Kind, (SITE, *ROLES)
+        )
+    }
+    | {"elsewhere", "spanwatch/quay/n1/samples"}
+)
+
+
+def make_site(folder, port, people=True):
+    members = actions.newcomers(
+        ["n1=A1-A4", "n2=A5-A8"], "sim", ["ana", "ben"] * people, ["vic"] * people
+    )
+    actions.init(folder, "quay", [HOST], port, None, members, 30, False)
+
+
+class Provisioned:
+    def __init__(self, root, port, spawn, wait_until):
+        self.root, self.port, self._spawn, self._wait_until = root, port, spawn, wait_until
+
+    def start(self):
+        self.process = self._spawn("mosquitto", "-c", self.root / "broker/mosquitto.conf")
+        self._wait_until(lambda: " running" in self.process.log or self.process.poll())
+        assert self.process.poll() is None, self.process.log
+        return self
+
+    def restart(self):
+        assert self.process.stop() == 0
+        self.start()
+
+    def connection(self, folder):
+        folder = self.root / folder
+        return make_connection(
+            f"mqtts://{HOST}:{self.port}",
+            "quay",
+            ca=self.root / "authority/ca.crt",
+            cert=folder / "client.crt",
+            key=folder / "client.key",
+        )
+
+    def admits(self, folder):
+        return admits(self.connection(folder))
+
+
+def admits(connection):
+    try:
+        open_link(connection, [], 60).close()
+    except NoAnswer:
+        return False
+    return True
+
+
+@pytest.fixture
+def provisioned(new_mosquitto, spawn, wait_until):
+    # Not under tmp_path, which is private: here Mosquitto drops root, as it does in the field.
+    with tempfile.TemporaryDirectory(suffix=" site") as folder:
+        Path(folder).chmod(0o755)
+        port = new_mosquitto().port
+        yield (
+            lambda people=False: (
+                make_site(Path(folder), port, people)
+                or Provisioned(Path(folder), port, spawn, wait_until).start()
+            )
+        )
+
+
+class Holder:
+    """Speaks MQTT 5, in which the broker says that it refused a message."""
+
+    def __init__(self, broker, name, wait_until):
+        self.heard, self.accepted, self._answers, self._wait_until = set(), set(), {}, wait_until
+        (folder,) = [*broker.root.glob(name), *broker.root.glob(f"[ne]*/{name}")]
+        self.client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
+        self.client.tls_set_context(broker.connection(folder).tls)
+        self.client.on_message = lambda _, __, message: self.heard.add(message.topic)
+        self.client.on_publish = lambda _, __, mid, code, ___: self._answers.update({mid: code})
+        self.client.on_subscribe = self.client.on_publish
+        self.client.connect(HOST, broker.port)
+        self.client.loop_start()
+        self.catch_up()
+
+    def catch_up(self):
+        _, mid = self.client.subscribe([("#", 0), ("$SYS/#", 0)])
+        self._wait_until(lambda: mid in self._answers)
+
+    def publish(self, topics):
+        sent = {self.client.publish(topic, b"x", qos=1).mid: topic for topic in topics}
+        self._wait_until(lambda: sent.keys() <= self._answers.keys())
+        self.accepted = {topic for mid, topic in sent.items() if not self._answers[mid].is_failure}
+
+
+def test_the_broker_enforces_each_rule_and_allows_nothing_else(provisioned, wait_until):
+    broker = provisioned(people=True)
+    holders = {name: Holder(broker, name, wait_until) for name in ROLES}
+    for holder in holders.values():
+        holder.publish(TOPICS)
+    for holder in holders.values():
+        holder.catch_up()
+        holder.client.disconnect()
+        holder.client.loop_stop()
+    published = set().union(*(holder.accepted for holder in holders.values()))
+
+    def matching(rules, topics):
+        found = [{t for t in topics if topic_matches_sub(str(rule), t)} for rule in rules]
+        assert all(found), "a rule was not exercised"
+        return set().union(*found)
+
+    for name, holder in holders.items():
+        allowed = grants("quay", ROLES[name], name)
+        assert holder.accepted == matching(allowed.write, TOPICS), name
+        assert holder.heard == matching(allowed.read, published), name
+
+    # The promises themselves, apart from the table that the rules come from.
+    def who(verb, topic):
+        return {n for n, h in holders.items() if f"spanwatch/quay/{topic}" in getattr(h, verb)}
+
+    assert all(topic.startswith("spanwatch/quay/n1/") for topic in holders["n1"].accepted)
+    assert who("accepted", "n1/alarm/damage") == who("accepted", "n1/update") == {"n1"}
+    assert who("heard", "n1/update") == {"aggregator"}
+    assert who("accepted", "site/round") == who("accepted", "n1/receipt") == {"aggregator"}
+    assert who("accepted", "n1/command/ana") == who("accepted", "site/command/ana") == {"ana"}
+    assert who("heard", "n1/evidence/ana") == {"ana"}
+    assert holders["vic"].accepted == {"spanwatch/quay/site/query/vic"}
+    assert who("heard", "n1/alarm/damage") >= {"aggregator", "ana", "vic"}
+
+
+def test_only_the_sites_own_client_certificates_get_in(provisioned, tmp_path):
+    broker = provisioned()
+    make_site(tmp_path / "foreign", broker.port, people=False)
+    ca, url = broker.root / "authority/ca.crt", f"{HOST}:{broker.port}"
+    server = {"cert": broker.root / "broker/broker.crt", "key": broker.root / "broker/broker.key"}
+    assert broker.admits("nodes/n1")
+    assert not broker.admits(tmp_path / "foreign/nodes/n1")
+    assert not admits(make_connection(f"mqtts://{url}", ca=ca))
+    assert not admits(make_connection(f"mqtts://{url}", ca=ca, **server))
+    assert not admits(make_connection(f"mqtt://{url}"))
+
+
+def test_adding_renewing_and_revoking_take_effect(provisioned, tmp_path):
+    broker = provisioned()
+    old = {n: shutil.copytree(broker.root / "nodes" / n, tmp_path / n) for n in ("n1", "n2")}
+    actions.renew(broker.root, ["n1", "broker"], 30, False, False)
+    actions.revoke(broker.root, ["n2"])
+    actions.add(broker.root, actions.newcomers(["n2=A9"], None, [], []), 30, False)
+    broker.restart()
+    assert [broker.admits(f) for f in (old["n1"], "nodes/n1")] == [True, True]
+    assert [broker.admits(f) for f in (old["n2"], "nodes/n2")] == [False, True]
+    actions.renew(broker.root, ["n1"], 30, True, False)
+    broker.restart()
+    assert [broker.admits(f) for f in (old["n1"], "nodes/n1")] == [False, True]
+
+
+def test_a_reload_silences_a_revoked_node_that_is_still_connected(provisioned, wait_until):
+    broker = provisioned()
+    node = Holder(broker, "n1", wait_until)
+    node.publish(["spanwatch/quay/n1/status"])
+    assert node.accepted
+    actions.revoke(broker.root, ["n1"])
+    broker.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: node.publish(["spanwatch/quay/n1/status"]) or not node.accepted)
+    node.client.disconnect()
+    node.client.loop_stop()
+
+
+def test_retained_alarms_outlive_a_restart_of_the_unprivileged_broker(provisioned, listen):
+    broker = provisioned()
+    process = psutil.Process(broker.process.pid)
+    assert process.username() == (
+        "mosquitto" if os.geteuid() == 0 else pwd.getpwuid(os.getuid())[0]
+    )
+    listening = {c.laddr.ip for c in process.net_connections() if c.family != socket.AF_UNIX}
+    assert listening == {HOST}
+    with open_link(broker.connection("nodes/n1"), [], 60) as link:
+        link.publish("spanwatch/quay/n1/alarm/damage", b'{"state": "active"}', retain=True)
+        assert link.flush(60)
+    broker.restart()
+    assert listen(broker.connection("aggregator")).wait_for("n1/alarm/damage")["state"] == "active"
