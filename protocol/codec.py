@@ -2,10 +2,12 @@
 
 Little-endian throughout: a type byte, a uint32 count, then the values. Type 1 holds float32.
 Type 2 holds a float32 step for each block of 128 values, then two values a byte, low half first;
-a half-byte q stands for (q - 8) * step.
+a half-byte q stands for (q - 8) * step. Its values are deflated with zlib, because a delta is zero
+outside the node's own frequency slots.
 """
 
 import struct
+import zlib
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +40,8 @@ def encode_delta(delta: Vector, residual: Vector | None = None) -> tuple[bytes, 
     levels = np.rint(blocks / np.where(steps > 0, steps, 1)).clip(-_LEVELS, _LEVELS)
     halves = (levels + 8).astype(np.uint8).ravel()
     packed = (halves[::2] | halves[1::2] << 4)[: (wanted.size + 1) // 2]
-    data = _HEADER.pack(_FOUR_BIT, wanted.size) + steps.astype("<f4").tobytes() + packed.tobytes()
+    body = zlib.compress(steps.astype("<f4").tobytes() + packed.tobytes())
+    data = _HEADER.pack(_FOUR_BIT, wanted.size) + body
     return data, wanted - decode(data, wanted.size)
 
 
@@ -49,16 +52,19 @@ def decode(data: bytes, count: int) -> Vector:
     kind, claimed = _HEADER.unpack_from(data)
     blocks = -(-count // _BLOCK)
     sizes = {_FLOAT32: 4 * count, _FOUR_BIT: 4 * blocks + (count + 1) // 2}
-    if claimed != count or len(data) - _HEADER.size != sizes.get(kind):
+    body = data[_HEADER.size :]
+    if kind == _FOUR_BIT:
+        body = _inflate(body, sizes[kind])
+    if claimed != count or len(body) != sizes.get(kind):
         raise MessageError(
             f"misshapen weights: type {kind} with {claimed} values in {len(data)} bytes, "
             f"expected {count} values"
         )
     if kind == _FLOAT32:
-        values = np.frombuffer(data, "<f4", count, _HEADER.size).astype(np.float32)
+        values = np.frombuffer(body, "<f4").astype(np.float32)
     else:
-        steps = np.frombuffer(data, "<f4", blocks, _HEADER.size)
-        packed = np.frombuffer(data, np.uint8, offset=_HEADER.size + 4 * blocks)
+        steps = np.frombuffer(body, "<f4", blocks)
+        packed = np.frombuffer(body, np.uint8, offset=4 * blocks)
         levels = np.zeros(blocks * _BLOCK, np.float32)
         levels[: 2 * packed.size : 2] = packed & 15
         levels[1 : 2 * packed.size : 2] = packed >> 4
@@ -67,3 +73,15 @@ def decode(data: bytes, count: int) -> Vector:
     if not np.isfinite(values).all():
         raise MessageError("non-finite weights")
     return values
+
+
+def _inflate(body: bytes, size: int) -> bytes:
+    """Stops just past `size`, however far the stream would unpack."""
+    stream = zlib.decompressobj()
+    try:
+        inflated = stream.decompress(body, size + 1)
+    except zlib.error as error:
+        raise MessageError(f"misshapen weights: {error}") from None
+    if not stream.eof or stream.unused_data:
+        raise MessageError("misshapen weights: the deflated values are cut short or too long")
+    return inflated

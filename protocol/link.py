@@ -72,13 +72,13 @@ class RateLimit:
         self._rate_per_s, self._burst = rate_per_s, burst
         self._buckets: dict[str, tuple[float, float]] = {}
 
-    def allows(self, key: str, now_s: float) -> bool:
+    def allows(self, key: str, now_s: float, cost: float = 1.0) -> bool:
         if len(self._buckets) > _MAX_TOPICS:
             self._buckets.clear()
         tokens, then_s = self._buckets.get(key, (self._burst, now_s))
         tokens = min(self._burst, tokens + (now_s - then_s) * self._rate_per_s)
-        self._buckets[key] = (tokens - 1 if tokens >= 1 else tokens, now_s)
-        return tokens >= 1
+        self._buckets[key] = (tokens - cost if tokens >= cost else tokens, now_s)
+        return tokens >= cost
 
 
 class Link:
@@ -93,6 +93,8 @@ class Link:
         self.connection = connection
         self.dropped = 0
         """Messages refused for their size or rate."""
+        self.session = 0
+        """Counts the connections made."""
         self._filters = [(str(topic), 1) for topic in subscriptions]
         self._will = will
         # Unguessable, because whoever knows a client's id can throw it off the broker; the same
@@ -238,6 +240,7 @@ class Link:
         self._open(client)
 
     def _open(self, client: Client) -> None:
+        self.session += 1
         self._client = client
         self._inbox.put(Connected())
 
@@ -255,9 +258,9 @@ class Link:
                     self._changed.notify_all()
 
     def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
-        name, size = message.topic, len(message.payload)
+        name, payload = message.topic, bytes(message.payload)
         if (
-            size > MAX_PAYLOAD_BYTES
+            len(payload) > MAX_PAYLOAD_BYTES
             or self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES
             or not self._rate.allows(name, time.monotonic())
         ):
@@ -265,8 +268,8 @@ class Link:
             if self.dropped.bit_count() == 1:
                 log.warning("dropped %d messages for size or rate, last on %r", self.dropped, name)
             return
-        self._bytes_in += size + _OVERHEAD_BYTES
-        self._inbox.put(Received(name, message.payload, bool(message.retain), Topic.parse(name)))
+        self._bytes_in += len(payload) + _OVERHEAD_BYTES
+        self._inbox.put(Received(name, payload, bool(message.retain), Topic.parse(name)))
 
 
 def _set_tcp_option(client: Client, name: str) -> None:

@@ -83,6 +83,8 @@ class Status(Findings, Presence):
     channels: tuple[Label, ...] = Field((), max_length=MAX_CHANNELS)
     versions: dict[Label, Label] = Field(default_factory=dict, max_length=8)
     """Of `software`, `architecture`, `method` and, with a model, `hcg`."""
+    state_id: Id | None = None
+    """Names the state folder: a new one means that the old baseline is gone."""
     uptime_s: float = 0.0
     elapsed_s: float = 0.0
     """The samples' own clock, since the baseline began."""
@@ -97,7 +99,7 @@ class Alarm(Findings, Message):
     time: AwareDatetime
     text: Text
     journal: Id | None = None
-    """Names the state folder that numbered this transition."""
+    """The `boot` of the process that numbered this transition."""
     seq: Count = 0
     """Rises with every transition in the journal, whatever the clock does."""
     elapsed_s: float | None = None
@@ -106,8 +108,8 @@ class Alarm(Findings, Message):
 class Events(Message):
     """The oldest transitions in a node's outbox, in order, repeated until a Receipt covers them.
 
-    The receiver stores those beyond the last `seq` that it holds of this journal. A jump in `seq`
-    means that the outbox overflowed, or that the receiver lost its state.
+    The receiver stores those beyond the last `seq` that it holds of this journal. A journal need not
+    start at 1, and `seq` jumps where the outbox overflowed.
     """
 
     MAX_BYTES: ClassVar[int] = MAX_EVENTS * Alarm.MAX_BYTES

@@ -24,6 +24,7 @@ class Kind(StrEnum):
     SILENT = "alarm/silent"
     EVENTS = "events"
     RECEIPT = "receipt"
+    ECHO = "echo"
     ROUND = "round"
     UPDATE = "update"
     COMMAND = "command/+"
@@ -109,10 +110,10 @@ def grants(site: str, role: Role, name: str) -> Grants:
     match role:
         case Role.NODE:
             return Grants(
-                under(name, Kind.STATUS, Kind.RECEIPT, Kind.COMMAND, Kind.MODEL)
+                under(name, Kind.STATUS, Kind.ECHO, Kind.RECEIPT, Kind.COMMAND, Kind.MODEL)
                 + under(SITE, Kind.STATUS, Kind.ROUND),
                 under(name, Kind.STATUS, *_ALARMS, Kind.EVENTS, Kind.UPDATE)
-                + under(name, Kind.REPLY, Kind.EVIDENCE),
+                + under(name, Kind.ECHO, Kind.REPLY, Kind.EVIDENCE),
             )
         case Role.AGGREGATOR:
             # It hears commands to nodes and their replies, to record who did what.
