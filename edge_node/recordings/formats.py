@@ -1,39 +1,96 @@
 """Which reader a file gets, and how its failures are told."""
 
 import importlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from edge_node.recordings.table import MAX_COLUMNS, Table
+import numpy as np
+
+from edge_node.recordings.table import MAX_COLUMNS, SPECTRUM, Table
 from runtime.errors import InputError
 
 _READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".asc", ".lvm"), ("text", "read_text")),
-    ".npy": ("npz", "read_npy"),
-    ".npz": ("npz", "read_npz"),
+    f".{suffix}": reader
+    for reader, suffixes in {
+        "text.read_text": "csv tsv txt dat asc lvm gz",
+        "npz.read_npy": "npy",
+        "npz.read_npz": "npz",
+        "spreadsheet.read_workbook": "xlsx xlsm xls ods",
+        "instruments.read_tdms": "tdms",
+        "instruments.read_uff": "uff unv uff58",
+        "instruments.read_miniseed": "mseed mseed2 mseed3 miniseed ms msd",
+        "instruments.read_catman": "bin",
+        "instruments.read_matlab": "mat",
+    }.items()
+    for suffix in suffixes.split()
 }
 
 
 def is_recording(path: Path) -> bool:
     """Whether a file in a folder is meant as a recording, going by its name."""
-    aside = path.name.lower().startswith((".", "~", "readme", "license", "licence", "notes"))
+    aside = path.name.lower().startswith((".", "~", "readme", "license", "licence", "notes."))
     return path.suffix.lower() in _READERS and not aside and path.is_file()
 
 
 def read_tables(path: Path) -> list[Table]:
     """A file's channels: one table for each time base in it."""
+    if not path.is_file():
+        raise InputError("it is not a regular file" if path.exists() else "no such file")
     if path.stat().st_size == 0:
         raise InputError("it is empty")
-    module, function = _READERS.get(path.suffix.lower(), ("text", "read_text"))
-    tables: list[Table] = getattr(importlib.import_module(f"{__package__}.{module}"), function)(
-        path
-    )
+    module, function = _READERS.get(path.suffix.lower(), "text.read_text").split(".")
+    tables = getattr(importlib.import_module(f"{__package__}.{module}"), function)(path)
     if not tables:
         raise InputError("it holds no time history")
     if sum(len(table.columns) for table in tables) > MAX_COLUMNS:
         raise InputError(f"it has more than {MAX_COLUMNS} channels")
-    return tables
+    for table in tables:
+        if table.columns[0].names_frequency and not any(c.names_time for c in table.columns):
+            axis = next(table.read([0]))[:100, 0]
+            if (np.diff(axis) > 0).all():
+                raise InputError(SPECTRUM)
+    return _with_unique_names([part for table in tables for part in _by_clock(table)])
+
+
+def _by_clock(table: Table) -> list[Table]:
+    """Split a table in which channels of unlike rates each follow their own time column."""
+    clocks = [i for i, column in enumerate(table.columns) if column.names_time]
+    ends = [*clocks[1:], len(table.columns)]
+    if len(clocks) < 2 or clocks[0] or any(e - c < 2 for c, e in zip(clocks, ends, strict=True)):
+        return [table]
+    stamps = next(table.read(clocks))[:100]
+    groups: dict[str, list[int]] = {}
+    for place, (clock, end) in enumerate(zip(clocks, ends, strict=True)):
+        span = (stamps[-1, place] - stamps[0, place]) * (table.columns[clock].seconds_per_unit or 1)
+        groups.setdefault(f"{span:.3g}", []).extend(range(clock, end))
+    return [table] if len(groups) == 1 else [_part(table, group) for group in groups.values()]
+
+
+def _part(table: Table, kept: Sequence[int]) -> Table:
+    return Table(
+        tuple(table.columns[index] for index in kept),
+        lambda indices: table.read([kept[index] for index in indices]),
+        start_s=table.start_s,
+    )
+
+
+def _with_unique_names(tables: Sequence[Table]) -> list[Table]:
+    """Two channels named x become x#1 and x#2, so that neither is taken for the other."""
+    total = Counter(column.name for table in tables for column in table.columns)
+    seen: Counter[str] = Counter()
+    renamed = []
+    for table in tables:
+        columns = []
+        for column in table.columns:
+            seen[column.name] += 1
+            if total[column.name] > 1 and not column.names_time:
+                column = replace(column, name=f"{column.name}#{seen[column.name]}", heading="")
+            columns.append(column)
+        renamed.append(replace(table, columns=tuple(columns)))
+    return renamed
 
 
 @contextmanager
@@ -42,7 +99,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if str(error).startswith(str(path)):
+        if str(error).startswith((f"{path}:", f"{path} has")):
             raise
         raise InputError(f"{path}: {error}") from error
     except ModuleNotFoundError as error:

@@ -17,6 +17,7 @@ MAX_RATE_HZ = 1e7
 LONGEST_FILLED_GAP_S = 1.0
 
 _UNIX_TIMES_S = (3e8, 5e9)  # 1979 to 2128
+_SERIAL_EPOCH_DAYS = (25569.0, 719529.0)  # 1 January 1970 in spreadsheets and in MATLAB
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Run:
     rate_hz: float
     gap_s: float | None
     time_s: float | None
+    filled_rows: int = 0
+    """Rows of NaN that stand for rows which the file lacks."""
+    filled_gaps: int = 0
 
 
 class Recording:
@@ -37,6 +41,7 @@ class Recording:
         self._indices = list(indices)
         self._clock: int | None = None
         self._seconds_per_unit = 1.0
+        self._epoch = 0.0
         rate, error = table.rate_hz, table.rate_error
         grid = self._find_clock(rate or rate_hz)
         if grid is not None:
@@ -85,6 +90,9 @@ class Recording:
             raise InputError(f"{column.name!r} runs backwards; sort the rows oldest first")
         step = float(np.median(steps[steps > 0]))
         scale = column.seconds_per_unit or _epoch_unit_s(float(known[0]))
+        for epoch_day in _SERIAL_EPOCH_DAYS:
+            if not column.seconds_per_unit and step < 2e-5 and 4e3 < known[0] - epoch_day < 5e4:
+                scale, self._epoch = 86400.0, epoch_day
         if scale is None and step >= 1:
             # Seconds, milliseconds or a row count: only a rate from elsewhere can tell.
             per_row = float(np.median(steps)) if steps.all() else float(steps[steps >= 0].mean())
@@ -97,7 +105,7 @@ class Recording:
             if (steps[steps > 0].min(), per_row) == (1, 1):
                 scale = 1 / expected_hz
         self._clock, self._seconds_per_unit = clocks[best], scale or 1.0
-        stamps = stamps * self._seconds_per_unit
+        stamps = (stamps - self._epoch) * self._seconds_per_unit
         longest = max(np.split(stamps, _restarts(stamps)), key=len)
         return fit_grid(longest)
 
@@ -116,8 +124,10 @@ class Recording:
         origin: float | None = None  # Unix time at stamp 0
         noise = 0.0
         for block in in_blocks(self.table.read([*self._indices, clock])):
-            block = _without_repeats(block)
-            stamps = block[:, -1] * self._seconds_per_unit
+            block = _without_repeats(block[~np.isnan(block).all(axis=1)])
+            if not len(block):
+                continue
+            stamps = (block[:, -1] - self._epoch) * self._seconds_per_unit
             cuts = _restarts(stamps)
             for part, times in zip(np.split(block, cuts), np.split(stamps, cuts), strict=True):
                 grid = fit_grid(times)
@@ -168,6 +178,8 @@ def _runs(
             rate_hz,
             float(jumps[first - 1] * grid.period_s) if first else gap_s,
             None if time_s is None else float(time_s + slots[0] * grid.period_s),
+            len(rows) - len(slots),
+            int(np.count_nonzero(jumps[first : end - 1])),
         )
 
 

@@ -13,6 +13,9 @@ from runtime.errors import InputError
 
 BLOCK_ROWS = 32768
 MAX_COLUMNS = 1024
+MAX_WHOLE_FILE_BYTES = 1 << 30
+
+SPECTRUM = "it holds a spectrum, not a time history; give the recording that it was computed from"
 
 RATE_NAME = re.compile(
     r"fs|f_s|sr|sfreq|(sampl(e|ing)[ _]?)?rate|sampl(e|ing)[ _]?freq(uency)?|abtastrate", re.I
@@ -50,6 +53,15 @@ def in_blocks(pieces: Iterable[Values], rows: int = BLOCK_ROWS) -> Iterator[Valu
         yield np.concatenate(held)
 
 
+def check_fits_memory(size_bytes: int) -> None:
+    """For the formats whose libraries can only read a file whole."""
+    if size_bytes > MAX_WHOLE_FILE_BYTES:
+        raise InputError(
+            f"files of this format are read whole, up to {MAX_WHOLE_FILE_BYTES >> 30} GiB of "
+            "data; split it, or export it as CSV, TDMS or .npz"
+        )
+
+
 def numbered(count: int) -> tuple[Column, ...]:
     return tuple(Column(f"A{number}") for number in range(1, count + 1))
 
@@ -57,7 +69,7 @@ def numbered(count: int) -> tuple[Column, ...]:
 def check_matrix(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     """Refuse an array that is not real samples × channels."""
     if dtype.kind == "c":
-        raise InputError("it holds complex numbers: a spectrum, not a time history")
+        raise InputError(SPECTRUM)
     if dtype.kind not in "fiu" or len(shape) not in (1, 2):
         raise InputError(f"it holds {dtype} of shape {shape}, not numbers as samples × channels")
     if len(shape) == 2 and shape[1] > max(shape[0], 64):

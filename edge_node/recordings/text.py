@@ -1,14 +1,169 @@
-"""Delimited text."""
+"""Delimited text, streamed: CSV, TSV, LabVIEW .lvm, catman exports, and sheets saved as such."""
 
+import gzip
+import io
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
+import charset_normalizer
 import numpy as np
 
-from edge_node.recordings.columns import Column
-from edge_node.recordings.table import Table, from_arrays
+from edge_node.recordings import cells
+from edge_node.recordings.columns import Values
+from edge_node.recordings.layout import SPACES, Field, Kind, Layout, find_layout, split
+from edge_node.recordings.table import Table
+from runtime.errors import InputError
+
+MAX_LINE_CHARS = 1 << 16
+
+_CHUNK_CHARS = 1 << 18
+_HEAD_BYTES = 1 << 16
+_HEAD_LINES = 400
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_LONGEST_SPACER_ROWS = 2
+
+log = logging.getLogger(__name__)
 
 
 def read_text(path: Path) -> list[Table]:
-    with path.open(encoding="utf-8-sig") as file:
-        columns = [Column.of(heading) for heading in file.readline().split(",")]
-        return [from_arrays(columns, list(np.loadtxt(file, delimiter=",", ndmin=2).T))]
+    def open_bytes() -> gzip.GzipFile | io.BufferedReader:
+        return gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+    with open_bytes() as file:
+        head = file.read(_HEAD_BYTES)
+    while len(head) > _HEAD_BYTES // 2 and (head[-1] > 127 or len(head) % 2):
+        head = head[:-1]  # not in the middle of a character
+    found = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if found is None or "\0" in str(found).rstrip("\0")[:1000]:
+        raise InputError("it is neither text nor named as one of the formats that can be read")
+    encoding = "utf_8_sig" if found.encoding == "utf_8" else found.encoding
+    return [text_table(lambda: io.TextIOWrapper(open_bytes(), encoding, errors="replace"))]
+
+
+def text_table(open_text: Callable[[], IO[str]]) -> Table:
+    with open_text() as file:
+        lines = [line.rstrip("\n") for line in islice(iter(partial(_line, file), ""), _HEAD_LINES)]
+    layout = find_layout(lines)
+
+    def read(indices: Sequence[int]) -> Iterator[Values]:
+        parser = _Parser(layout, [layout.fields[index] for index in indices])
+        with open_text() as file:
+            for _ in range(layout.preamble_lines):
+                file.readline()
+            while text := file.read(_CHUNK_CHARS):
+                block = parser.parse(text + _line(file))
+                if len(block):
+                    yield block
+
+    columns = tuple(field.column for field in layout.fields)
+    return Table(columns, read, layout.rate_hz, layout.rate_error)
+
+
+def _line(file: IO[str]) -> str:
+    line = file.readline(MAX_LINE_CHARS + 1)
+    if len(line) > MAX_LINE_CHARS and line.strip("\0"):
+        raise InputError(
+            f"a line is longer than {MAX_LINE_CHARS} characters; samples must run down the rows"
+        )
+    return line
+
+
+class _Parser:
+    """Turns whole lines into rows. Regular chunks are split at once, others line by line."""
+
+    def __init__(self, layout: Layout, fields: Sequence[Field]) -> None:
+        self._layout, self._fields = layout, fields
+        self._timed = any(field.column.names_time for field in layout.fields)
+        self._lines_read = layout.preamble_lines
+        self._empty_rows = 0
+        self._warned = False
+
+    def parse(self, text: str) -> Values:
+        layout = self._layout
+        text = text.replace("\0", "")  # what a power cut leaves at the end of a file
+        if layout.separator != ",":
+            text = text.replace(",", ".")
+        text += "" if text.endswith("\n") else "\n"
+        count = text.count("\n")
+        block = None if self._empty_rows else self._regular(text, count)
+        if block is None:
+            block = self._irregular(text)
+        self._lines_read += count
+        return block
+
+    def _regular(self, text: str, count: int) -> Values | None:
+        layout, separator = self._layout, self._layout.separator
+        if '"' in text:
+            return None
+        # Each line end becomes a cell of its own, which shows that all rows are equally long.
+        if separator == SPACES:
+            flat = text.replace("\n", " \0 ").split()
+        else:
+            flat = text.replace("\n", f"{separator}\0{separator}").split(separator)[:-1]
+        step = len(flat) // count
+        if len(flat) != count * step or flat[step - 1 :: step].count("\0") != count:
+            return None
+        if not max(field.place for field in self._fields) < step - 1 <= layout.width:
+            return None
+        unreadable: list[str] = []
+        block = self._convert(lambda place: flat[place::step], unreadable)
+        if unreadable or np.isnan(block).all(axis=1).any():
+            return None
+        first = self._fields[0 if self._fields[0].place == 0 else -1]
+        known = first.place == 0 and not np.isnan(block[:, self._fields.index(first)]).any()
+        if not known and any(layout.is_label(cell) for cell in flat[::step] if cell[:1] > "9"):
+            return None
+        return block
+
+    def _irregular(self, text: str) -> Values:
+        layout = self._layout
+        lines = text.split("\n")[:-1]
+        blank = [""] * layout.width
+        rows: list[list[str]] = []
+        unreadable: list[str] = []
+        for line, row in zip(lines, split(lines, layout.separator), strict=True):
+            if not "".join(row).strip():
+                # A blank line is layout. So are one or two rows of empty cells; more are a gap.
+                self._empty_rows += not self._timed and (layout.width == 1 or len(row) > 1)
+                continue
+            if layout.is_label(row[0]):
+                continue
+            if self._empty_rows > _LONGEST_SPACER_ROWS:
+                rows.extend([blank] * self._empty_rows)
+            self._empty_rows = 0
+            if any(cell.strip()[:1].isdigit() for cell in row[layout.width :]):
+                unreadable.append(line)  # two lines run together, or commas doing two jobs
+                row = blank
+            rows.append(row + blank[len(row) :])
+        block = self._convert(lambda place: [row[place] for row in rows], unreadable)
+        if unreadable:
+            self._report(unreadable, lines, len(rows))
+        return block
+
+    def _convert(self, column: Callable[[int], list[str]], unreadable: list[str]) -> Values:
+        arrays = []
+        for field in self._fields:
+            texts = column(field.place)
+            if field.kind is not Kind.TIME:
+                arrays.append(cells.to_numbers(texts, field.cell_unit, unreadable))
+                continue
+            if field.date_place is not None:
+                texts = list(map(" ".join, zip(column(field.date_place), texts, strict=True)))
+            arrays.append(cells.to_seconds(texts, field.day_first))
+        return np.column_stack(arrays)
+
+    def _report(self, unreadable: Sequence[str], lines: Sequence[str], rows: int) -> None:
+        """A rare garbled cell is a gap. Many mean that the file is not understood."""
+        garbled = [cell for cell in unreadable if any(map(str.isdigit, cell))]
+        cell = (garbled or unreadable)[0]
+        number = self._lines_read + 1 + next((i for i, s in enumerate(lines) if cell in s), 0)
+        problem = f"line {number}: {cell[:60]!r} is not one number for each column"
+        if len(garbled) > max(len(self._fields), 0.01 * rows):
+            raise InputError(problem)
+        if not self._warned:
+            self._warned = True
+            log.warning("%s; such cells are read as gaps", problem)

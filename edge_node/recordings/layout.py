@@ -1,0 +1,274 @@
+"""How a table is laid out in lines of text: separator, preamble, names, units, kinds of column."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import pairwise
+
+from edge_node.recordings import cells
+from edge_node.recordings.columns import Column, is_unit
+from edge_node.recordings.table import MAX_COLUMNS, RATE_NAME
+from runtime.errors import InputError
+
+SPACES = " "
+"""As a separator: any run of white space."""
+
+Row = list[str]
+
+_SUMMARY = re.compile(r"(grand |sub)?(total|summe?|mean|average|avg|min|max|rms|std|gesamt)", re.I)
+_INTERVAL_NAME = r"dt|delta[ _]?[tx]|(?:sampl(?:e|ing)[ _]?)(?:interval|period|time)|time[ _]?step"
+_STATED = re.compile(
+    rf"(?:^|[#%,;\t(])[\s\"]*(?:(?P<interval>{_INTERVAL_NAME})|{RATE_NAME.pattern})"
+    r"[ _]?[\[(]?(?P<before>k?hz|[mµu]?s)?[\])]?[\s\"=:,;]+"
+    r"(?P<digits>\d+(?:[.,](?P<decimals>\d+))?)(?P<exponent>e[-+]?\d+)?"
+    r"[ ,;\t\"]?(?P<unit>[^\W\d][\w/]*)?",
+    re.I,
+)
+_HZ = {"hz": 1.0, "khz": 1e3, "sps": 1.0, "s/s": 1.0, "samples/s": 1.0, "ks/s": 1e3}
+
+
+class Kind(Enum):
+    EMPTY = auto()
+    NUMBER = auto()
+    TIME = auto()
+    DATE = auto()
+    TEXT = auto()
+
+
+@dataclass(frozen=True)
+class Field:
+    column: Column
+    place: int
+    kind: Kind
+    cell_unit: str | None = None
+    """A unit that is written beside every number."""
+    date_place: int | None = None
+    """For a time of day, the column with its date."""
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    preamble_lines: int
+    width: int
+    fields: tuple[Field, ...]
+    labelled: bool
+    """The first column holds times, so a word there marks a row that is not a sample."""
+    rate_hz: float | None
+    rate_error: float
+
+    def is_label(self, cell: str) -> bool:
+        """Whether a row that starts with this cell is a comment, a heading or a total."""
+        cell = cell.strip()
+        if cell.startswith(("#", "%", "//", "***", "```")):
+            return not cells.is_missing(cell)
+        if not cell[:1].isalpha() or cells.is_missing(cell) or cells.is_time(cell):
+            return False
+        return bool(_SUMMARY.match(cell)) or (self.labelled and not cells.is_date(cell))
+
+
+def split(lines: Sequence[str], separator: str) -> list[Row]:
+    if separator == SPACES:
+        return [line.split() for line in lines]
+    # A line at a time, so that a stray quote cannot swallow the lines after it.
+    return [
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if '"' in line
+        else line.split(separator)
+        for line in lines
+    ]
+
+
+def kind_of(cell: str) -> Kind:
+    if cells.is_missing(cell):
+        return Kind.EMPTY
+    if cells.is_date(cell):
+        return Kind.DATE
+    if cells.number_and_unit(cell):
+        return Kind.NUMBER
+    return Kind.TIME if cells.is_time(cell) else Kind.TEXT
+
+
+def find_layout(lines: Sequence[str]) -> Layout:
+    """From the first few hundred lines of a file."""
+    filled = [line for line in lines if re.search(r"\d", line)]
+    if not filled:
+        raise InputError("it holds no rows of numbers")
+    separator = _separator(filled[-min(20, (len(filled) + 1) // 2) :], lines)
+    rows = [[cell.strip() for cell in row] for row in split(lines, separator)]
+    if max(map(len, rows)) > MAX_COLUMNS + 1:
+        raise InputError(f"it has more than {MAX_COLUMNS} columns; samples must run down the rows")
+    start = _first_sample(rows)
+    data = [row for row in rows[start:] if any(row)]
+    width = Counter(map(len, data)).most_common(1)[0][0]
+    kinds = [_column_kind([row[i] for row in data[:60] if i < len(row)]) for i in range(width)]
+    used = max((i + 1 for i, kind in enumerate(kinds) if kind is not Kind.EMPTY), default=0)
+    if separator == SPACES:
+        rows[:start] = [re.findall(r"[^\s#%]+(?: ?[\[(].*?[\])])?", line) for line in lines[:start]]
+    names, units = _headings(rows[:start], used)
+    if names[:1] == ["X_Value"] and "Comment" in names:  # LabVIEW's column for notes
+        names = names[: names.index("Comment")]
+    kinds += [Kind.EMPTY] * (len(names) - width)
+    fields = _fields(names, units, kinds, data, separator)
+    if not any(field.kind is Kind.NUMBER for field in fields):
+        raise InputError("it holds no column of numbers")
+    first = fields[0]
+    labelled = names[:1] == ["X_Value"] or (first.place == 0 and first.column.names_time)
+    return Layout(separator, start, len(kinds), fields, labelled, *_stated_rate(lines[:start]))
+
+
+def _separator(sample: Sequence[str], lines: Sequence[str]) -> str:
+    def merit(separator: str) -> tuple[float, bool]:
+        rows = split(sample, separator)
+        found = [cell for row in rows for cell in row[:50]]
+        good = sum(len(cell) for cell in found if kind_of(cell) is not Kind.TEXT)
+        return round(good / max(1, sum(map(len, found))), 1), len(found) >= 1.5 * len(rows)
+
+    best = max(("\t", ";", ",", "|", SPACES), key=merit)
+    if best == "," and all(re.fullmatch(r"-?\d+(,\d+)?([eE].*)?", s.strip()) for s in sample):
+        # Two columns of whole numbers, or one with a decimal comma?
+        headings = [line for line in lines if re.match(r"\W*[^\W\d]", line)]
+        if (headings and "," not in headings[-1]) or re.search(r",0\d|-0,", " ".join(lines)):
+            return ";"
+    return best
+
+
+def _first_sample(rows: Sequence[Row]) -> int:
+    """The first of an unbroken run of rows that look like the last ones."""
+    places = [index for index, row in enumerate(rows) if any(row)]
+    last = [[kind_of(cell) for cell in rows[index][:50]] for index in places[-9:]]
+    typical = max(reversed(last), key=lambda kinds: (Kind.NUMBER in kinds, last.count(kinds)))
+    valued = [i for i, kind in enumerate(typical) if kind not in (Kind.TEXT, Kind.EMPTY)]
+
+    def is_sample(row: Row) -> bool:
+        if not valued or len(row) <= valued[(len(valued) - 1) // 2 + (len(valued) == 2)]:
+            return False
+        kinds = {i: kind_of(row[i]) for i in valued if i < len(row)}
+        alike = sum(kind is typical[i] for i, kind in kinds.items())
+        unlike = sum(kind not in (typical[i], Kind.EMPTY) for i, kind in kinds.items())
+        labelled = typical[0] is not Kind.TEXT and kind_of(row[0]) is Kind.TEXT
+        return not labelled and (alike > unlike or unlike == 0)
+
+    run: list[int] = []
+    for index in places:
+        if is_sample(rows[index]):
+            run.append(index)
+        elif len(run) >= 3 and index >= places[-2:][0]:
+            break  # a closing line under a very short table
+        else:
+            run = []
+        if len(run) == 5:
+            break
+    if not run:
+        raise InputError("it holds no rows of numbers")
+    first = [cell for cell in rows[run[0]] if cell]
+    counting = first in ([str(n + base) for n in range(len(first))] for base in (0, 1))
+    if counting and run[0] == 0 and len(run) > 1 and "." in "".join(rows[run[1]]):
+        return run[1]  # columns headed 0, 1, 2
+    return run[0]
+
+
+def _column_kind(sample: Sequence[str]) -> Kind:
+    counts = Counter(map(kind_of, sample))
+    del counts[Kind.EMPTY]
+    if counts[Kind.NUMBER] >= max(1, counts.total() / 4):
+        return Kind.NUMBER
+    return counts.most_common(1)[0][0] if counts else Kind.EMPTY
+
+
+def _headings(preamble: Sequence[Row], used: int) -> tuple[Row, Row]:
+    """The row of names and the row of units; either may be empty."""
+
+    def share(row: Row, test: Callable[[str], bool]) -> float:
+        filled = [cell for cell in row if cell]
+        return sum(map(test, filled)) / max(1, len(filled))
+
+    rows = [[row[0].lstrip("#%/ "), *row[1:]] for row in preamble if any(row) and len(row) >= used]
+    units = next((row for row in rows if share(row[used > 1 :], is_unit) >= 0.5), [])
+    named = [
+        row
+        for row in rows
+        if row is not units
+        and sum(map(bool, row[:used])) >= max(1, used - 1, min(used, 2) - (not row[0]))
+        and share(row, lambda cell: kind_of(cell) is Kind.TEXT) > 0.5 - 0.25 * (row is rows[-1])
+    ]
+    if not named:
+        return (units, []) if len(set(units)) == len(units) > 1 else ([], units)
+    above = [row for row in named if units and rows.index(row) < rows.index(units)]
+    return (above if above and named[-1][0] != "X_Value" else named)[-1], units
+
+
+def _fields(
+    names: Row, units: Row, kinds: Sequence[Kind], data: Sequence[Row], separator: str
+) -> tuple[Field, ...]:
+    fields = []
+    unnamed = 0
+    for place, kind in enumerate(kinds):
+        name, unit = (row[place] if place < len(row) else "" for row in (names, units))
+        sample = [row[place] for row in data if place < len(row) and row[place]]
+        column = Column.of(name, None if unit == "Y_Unit_Label" else unit)
+        if kind is Kind.TIME:
+            date = kinds.index(Kind.DATE) if Kind.DATE in kinds else None
+            date = date if cells.is_time(sample[0]) and sample[0].find(":") < 4 else None
+            dates = sample if date is None else [row[date] for row in data if date < len(row)]
+            column = Column(column.name or "time", "s")
+            fields.append(Field(column, place, kind, None, date, cells.day_comes_first(dates)))
+        elif kind is Kind.NUMBER or (kind is Kind.EMPTY and name and not column.names_time):
+            read = [pair for cell in sample[:100] if (pair := cells.number_and_unit(cell))]
+            cell_unit = read[0][1] if read else None
+            if not name:
+                column = _unnamed(column.unit, [value for value, _ in read], place, unnamed + 1)
+                unnamed += column.name[0] == "A"
+            column = replace(column, name=re.sub(r" CH=\d+$", "", column.name))  # catman's
+            _check_thousands(column.name, sample, ",." if separator == ";" else ",")
+            fields.append(
+                Field(replace(column, unit=cell_unit or column.unit), place, kind, cell_unit)
+            )
+    return tuple(fields)
+
+
+def _unnamed(unit: str | None, values: Sequence[float], place: int, number: int) -> Column:
+    """A first column that only ever rises is a time or a row count, not a sensor."""
+    steps = [after - before for before, after in pairwise(values)]
+    if place == 0 and len(steps) >= 8 and min(steps) >= 0 and sum(map(bool, steps)) >= 3:
+        rises = sorted(step for step in steps if step)
+        if rises[-len(rises) // 10 - 1] < 2.1 * rises[len(rises) // 10]:
+            return Column("index" if rises[len(rises) // 2] == 1 and all(steps) else "time", unit)
+    return Column(f"A{number}", unit)
+
+
+def _check_thousands(name: str, sample: Sequence[str], marks: str) -> None:
+    """1,234 beside 987 is not the decimal that it would be beside 0,987."""
+    for mark in marks:
+        marked = [cell for cell in sample if mark in cell]
+        grouped = re.compile(rf"-?[1-9]\d?\d?(\{mark}\d{{3}})+")
+        plain = [cell for cell in sample if re.fullmatch(r"-?\d{3}", cell)]
+        if marked and len(plain) > len(sample) / 20 and all(map(grouped.fullmatch, marked)):
+            raise InputError(
+                f"{marked[0]!r} in column {name!r} may be thousands or a decimal; "
+                "save the numbers without thousands separators"
+            )
+
+
+def _stated_rate(preamble: Sequence[str]) -> tuple[float | None, float]:
+    """A rate or time step in the lines above the table, and how coarsely it is rounded."""
+    for line in preamble:
+        match = _STATED.search(line[:300])
+        if match is None or re.fullmatch(r"[1-9]\d{0,2},000", match["digits"]):
+            continue
+        digits = float(match["digits"].replace(",", "."))
+        value = digits * float(f"1{match['exponent'] or ''}")
+        unit = (match["before"] or match["unit"] or ("s" if match["interval"] else "hz")).lower()
+        if value and unit in _HZ:
+            return value * _HZ[unit], 0.0
+        if value and (seconds := Column("", unit).seconds_per_unit):
+            if match["interval"] and "time" in match["interval"].lower() and value * seconds >= 1:
+                continue  # "sampling time: 60 s" is the length of the recording
+            rate = 1 / (value * seconds)
+            exact = abs(float(f"{rate:.3g}") / rate - 1) < 1e-9
+            return rate, 0.0 if exact else 0.5 * 10.0 ** -len(match["decimals"] or "") / digits
+    return None, 0.0
