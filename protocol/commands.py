@@ -1,8 +1,8 @@
 """What engineers ask of a node, and the form of every reply."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, model_validator
 
 from protocol.wire import BinaryMessage, Count, Id, Label, Message, Text, new_id
 
@@ -12,6 +12,12 @@ class Request(Message):
 
     id: Id = Field(default_factory=new_id)
     action: Label
+
+    @model_validator(mode="after")
+    def _came_with_an_id(self, info: ValidationInfo) -> Self:
+        if info.mode == "json" and "id" not in self.model_fields_set:
+            raise ValueError("it needs an id, by which a repeat can be told")
+        return self
 
 
 class Reply(Message):
@@ -47,7 +53,7 @@ class EvidenceFile(Message):
 
 
 class EvidenceList(Reply):
-    files: tuple[EvidenceFile, ...] = Field((), max_length=100)
+    files: tuple[EvidenceFile, ...] = Field(default=(), max_length=100)
     """Oldest first."""
 
 

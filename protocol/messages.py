@@ -51,10 +51,10 @@ class Findings(Part):
     score: float | None = None
     """1.0 is the alarm threshold."""
     provisional: bool = False
-    resonances: tuple[Resonance, ...] = Field((), max_length=MAX_RESONANCES)
-    sensors: tuple[SensorChange, ...] = Field((), max_length=MAX_CHANNELS)
+    resonances: tuple[Resonance, ...] = Field(default=(), max_length=MAX_RESONANCES)
+    sensors: tuple[SensorChange, ...] = Field(default=(), max_length=MAX_CHANNELS)
     """Most changed first."""
-    faults: tuple[ChannelFault, ...] = Field((), max_length=MAX_CHANNELS)
+    faults: tuple[ChannelFault, ...] = Field(default=(), max_length=MAX_CHANNELS)
     temperature_c: float | None = None
     damage_class: DamageClass | None = None
 
@@ -78,9 +78,9 @@ class Status(Findings, Presence):
     """The node has a baseline, and can be invited to a round."""
     reason: Text | None = None
     """Why there is no score."""
-    problems: tuple[Text, ...] = Field((), max_length=16)
+    problems: tuple[Text, ...] = Field(default=(), max_length=16)
     """Trouble with the node itself, such as a full disk or a silent aggregator."""
-    channels: tuple[Label, ...] = Field((), max_length=MAX_CHANNELS)
+    channels: tuple[Label, ...] = Field(default=(), max_length=MAX_CHANNELS)
     versions: dict[Label, Label] = Field(default_factory=dict, max_length=8)
     """Of `software`, `architecture`, `method` and, with a model, `hcg`."""
     state_id: Id | None = None
@@ -132,7 +132,7 @@ class Round(BinaryMessage):
     """New whenever the aggregator starts again from initial weights."""
     round: Count
     architecture: Label
-    invited: tuple[Name, ...] | None = Field((), max_length=10_000)
+    invited: tuple[Name, ...] | None = Field(default=(), max_length=10_000)
     """Null invites every node. Empty: the round is over, and `data` is its result."""
 
 

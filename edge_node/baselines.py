@@ -1,0 +1,124 @@
+"""The monitor and its place in the store. A baseline is never begun again unless someone asks."""
+
+import json
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from edge_node.detection.assessment import Assessment, Verdict
+from edge_node.detection.monitor import Monitor
+from edge_node.detection.settings import MonitorSettings
+from edge_node.store import LOST_MARK, Store
+from edge_node.stream import Batch
+from protocol.states import AlarmState, NodeState, Severity
+from runtime.errors import InputError
+
+KEPT = 5
+"""Baselines that `undo` can go back through."""
+
+_CURRENT, _ASIDE = "monitor/", "aside/"
+
+log = logging.getLogger(__name__)
+
+
+class Baselines:
+    """Changes are put in the store; the caller commits them."""
+
+    def __init__(
+        self, store: Store, channels: tuple[str, ...], settings: MonitorSettings, live: bool
+    ) -> None:
+        self._store, self._channels, self._settings = store, channels, settings
+        self._live = live
+        self.monitor: Monitor | None = None
+        self.halted: str | None = None
+        """Why there is no monitor."""
+        self._interrupted = False
+        self._check_setup()
+        if store.get(LOST_MARK) is not None:
+            self._halt("the state file and its spare copy were damaged")
+            return
+        try:
+            self._start(store.under(_CURRENT))
+        except InputError as error:
+            self._halt(str(error))
+
+    @property
+    def assessment(self) -> Assessment:
+        if self.monitor:
+            return self.monitor.assessment
+        unknown = Verdict(AlarmState.UNKNOWN, Severity.WARNING, self.halted or "")
+        return Assessment(0.0, NodeState.DEGRADED, 0.0, unknown, unknown, reason=self.halted)
+
+    def feed(self, batch: Batch) -> list[Assessment]:
+        if self._interrupted:
+            batch, self._interrupted = replace(batch, gap_s=math.inf), False
+        return self.monitor.feed(batch) if self.monitor else []
+
+    def flush(self) -> list[Assessment]:
+        return self.monitor.flush() if self.monitor else []
+
+    def stage(self) -> bool:
+        """True if the monitor had something to save."""
+        parts = self.monitor.unsaved() if self.monitor else {}
+        self._store.put(parts, _CURRENT)
+        return bool(parts)
+
+    def rebaseline(self) -> None:
+        self.stage()
+        parts, numbers = self._store.under(_CURRENT), self._numbers_aside()
+        # A baseline still being learned is not worth pushing a finished one off the shelf.
+        if parts and (self.halted or self.assessment.baseline_progress >= 1):
+            self._store.put(parts, _aside(max(numbers, default=0) + 1))
+            for number in numbers[: 1 - KEPT]:
+                self._clear(_aside(number))
+        self._clear(_CURRENT)
+        self._store.put({LOST_MARK: None})
+        self._start({})
+
+    def undo(self) -> None:
+        numbers = self._numbers_aside()
+        if not numbers:
+            raise InputError("it has no earlier baseline to go back to")
+        parts = self._store.under(_aside(numbers[-1]))
+        self._start(parts)
+        self._interrupted = True
+        self._clear(_CURRENT)
+        self._clear(_aside(numbers[-1]))
+        self._store.put(parts, _CURRENT)
+
+    def _start(self, parts: Mapping[str, bytes]) -> None:
+        if parts:
+            self.monitor = Monitor.restore(self._channels, self._settings, parts)
+        else:
+            self.monitor = Monitor(self._channels, self._settings)
+        # Without a real-time clock nobody knows how long a live node was away.
+        self.halted, self._interrupted = None, bool(parts) and self._live
+
+    def _halt(self, cause: str) -> None:
+        self.halted = (
+            f"The baseline is lost ({cause}), so this node is not watching: inspect the structure, "
+            "then run `spanwatch rebaseline`."
+        )
+        log.error("%s", self.halted)
+
+    def _check_setup(self) -> None:
+        setup = f"--sensors {','.join(self._channels)} --method {self._settings.method}"
+        setup += " --triaxial" if self._settings.triaxial else ""
+        stored = json.loads(self._store.get("node/setup") or "null")
+        if self._store.under(_CURRENT) and stored and stored.casefold() != setup.casefold():
+            raise InputError(
+                f"the state folder holds a baseline for `{stored}`, not for `{setup}`; go back to "
+                "those options, or start a new baseline in another --state-dir"
+            )
+        self._store.put({"node/setup": json.dumps(setup).encode()})
+
+    def _numbers_aside(self) -> list[int]:
+        return sorted({int(name.partition("/")[0]) for name in self._store.under(_ASIDE)})
+
+    def _clear(self, prefix: str) -> None:
+        self._store.put(dict.fromkeys(self._store.under(prefix)), prefix)
+
+
+def _aside(number: int) -> str:
+    return f"{_ASIDE}{number}/"

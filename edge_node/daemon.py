@@ -1,0 +1,171 @@
+"""The node's process: its threads, its main loop, and how it ends.
+
+The sampler drains the source, the link owns the socket, and workers train and write evidence.
+The main thread judges samples and keeps the store, and waits for nothing but to be woken.
+"""
+
+import contextlib
+import json
+import logging
+import sqlite3
+import sys
+import time
+from functools import partial
+
+import click
+
+from edge_node.node import Node
+from edge_node.options import NodeOptions
+from edge_node.sampler import Sampler
+from edge_node.sources.opening import open_stream
+from edge_node.store import Store
+from edge_node.stream import Stream
+from edge_node.uplink import NameTaken
+from protocol.messages import Alarm
+from runtime.errors import InputError
+from runtime.service import Service
+from runtime.state_dir import locked_state_dir
+
+_FAREWELL_S = 3.0
+_STALLED_S = 300.0
+_EVENTS_A_TURN = 50
+
+log = logging.getLogger(__name__)
+
+
+def serve(options: NodeOptions) -> None:
+    # An alarm takes the interpreter's lock several times on its way out. Python's default lets
+    # a training thread keep it for 5 ms each time.
+    sys.setswitchinterval(0.001)
+    with locked_state_dir(options.state_dir), contextlib.closing(_open_store(options)) as store:
+        bookmark = store.get("node/bookmark")
+        stream = open_source(options, bookmark.decode() if bookmark else None)
+        log.info("node %s keeps its state in %s", options.node, options.state_dir)
+        try:
+            node = Node(options, store, stream, partial(_show, options))
+        except BaseException:
+            stream.close()
+            raise
+        _run(node, stream, options)
+
+
+def open_source(options: NodeOptions, bookmark: str | None = None) -> Stream:
+    return open_stream(
+        options.source,
+        options.sensors,
+        rate_hz=options.rate_hz,
+        temperature=options.temperature,
+        bookmark=bookmark,
+    )
+
+
+def _open_store(options: NodeOptions) -> Store:
+    try:
+        return Store(options.state_dir)
+    except PermissionError:
+        raise
+    except (OSError, sqlite3.Error) as error:  # not status 2: a later start may find room
+        raise click.ClickException(f"cannot keep state in {options.state_dir}: {error}") from error
+
+
+def _run(node: Node, stream: Stream, options: NodeOptions) -> None:
+    service = Service(node.link.wake)
+    sampler = Sampler(stream, options.speed, node.link.wake)
+    service.ready()
+    try:
+        batches = _watch(node, sampler, service)
+    except NameTaken:
+        node.link.close(0.5)
+        raise
+    except Exception as error:
+        _leave(node, service, f"it stopped on an error: {error}"[:500])
+        raise
+    finally:
+        sampler.stop()
+    if service.stop_requested:
+        _leave(node, service, "it was stopped")
+        return
+    node.on_end()
+    _leave(node, service, "its source has ended")
+    if node.baselines.halted:
+        raise InputError(f"{node.baselines.halted} Or start anew in another --state-dir.")
+    assessment = node.assessment
+    if not batches:
+        log.warning("nothing new: this state folder has already been through the whole source")
+    elif assessment.baseline_progress < 1:
+        log.warning(
+            "the source ended with the baseline %d%% learned, so nothing was judged; give it more "
+            "data or a shorter --baseline",
+            100 * assessment.baseline_progress,
+        )
+    else:
+        log.info("the source has ended; %s", _summary(node))
+
+
+def _watch(node: Node, sampler: Sampler, service: Service) -> int:
+    """Until the source ends or a signal comes. Gives the number of batches."""
+    batches, fed_s, said = 0, time.monotonic(), None
+    while not service.stop_requested and not sampler.exhausted:
+        _take_events(node, 0.0 if sampler.ready else service.feed_interval_s / 2)
+        if batch := sampler.take():
+            node.on_batch(batch)
+            batches += 1
+        if batch or sampler.pacing:
+            fed_s = time.monotonic()
+            if not any(worker.stuck for worker in node.workers):
+                service.progressed()
+        node.stalled = time.monotonic() - fed_s > _STALLED_S
+        node.tick()
+        if (stage := (node.assessment.state, int(node.assessment.baseline_progress * 4))) != said:
+            said = stage
+            log.info("%s", _summary(node))
+            service.describe(_summary(node))
+    return batches
+
+
+def _take_events(node: Node, longest_s: float) -> None:
+    """Only so many, so that a flood of messages cannot starve the samples."""
+    event = node.link.receive(min(longest_s, node.due_s - time.monotonic()))
+    for turns_left in reversed(range(_EVENTS_A_TURN)):
+        if event is None:
+            return
+        node.on_link(event)
+        event = node.link.receive(0) if turns_left else None
+
+
+def _leave(node: Node, service: Service, reason: str) -> None:
+    """Deliver what is owed for a few seconds at most. The rest is on disk for the next start."""
+    service.stopping()
+    node.stop()
+    deadline_s = time.monotonic() + _FAREWELL_S
+    try:
+        while (node.uplink.owes or node.files.unfinished) and time.monotonic() < deadline_s:
+            _take_events(node, deadline_s - time.monotonic())
+            node.tick()
+        node.link.flush(min(1.0, deadline_s - time.monotonic()))
+        node.tick()
+        node.say_offline(reason)
+    finally:
+        node.link.close(1.0)
+
+
+def _summary(node: Node) -> str:
+    assessment = node.assessment
+    if assessment.baseline_progress < 1:
+        return f"{assessment.state}: baseline {assessment.baseline_progress:.0%} learned"
+    score = "none" if assessment.score is None else f"{assessment.score:.2f}"
+    return f"{assessment.state}: score {score}, damage alarm {assessment.damage.state}"
+
+
+def _show(options: NodeOptions, alarm: Alarm) -> None:
+    if options.as_json:
+        line = json.dumps({"node": options.node, **alarm.model_dump(mode="json")})
+    else:
+        minutes, seconds = divmod(round(alarm.elapsed_s or 0), 60)
+        severity = f" ({alarm.severity})" if alarm.severity.rank else ""
+        line = (
+            f"{alarm.time:%Y-%m-%d %H:%M:%SZ} +{minutes // 60}:{minutes % 60:02}:{seconds:02} "
+            f"{options.node} {alarm.kind} {alarm.state}{severity}: {alarm.text}"
+        )
+    with contextlib.suppress(OSError):  # a closed pipe or a full disk must not end the watch
+        click.echo(line)

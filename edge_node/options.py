@@ -1,0 +1,23 @@
+"""What the user chose for a node."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_node.detection.settings import MonitorSettings
+from protocol.connection import Connection
+
+
+@dataclass(frozen=True)
+class NodeOptions:
+    connection: Connection
+    node: str
+    state_dir: Path
+    source: str | None
+    sensors: tuple[str, ...] | None
+    rate_hz: float | None
+    temperature: str | None
+    monitor: MonitorSettings
+    speed: float
+    status_interval_s: float
+    share_evidence: bool
+    as_json: bool

@@ -1,0 +1,119 @@
+"""Engineers' requests to a node. A retained one is ignored, and a repeated one acts once."""
+
+import json
+import logging
+from collections.abc import Callable
+
+from edge_node.classifier.service import Classifier
+from edge_node.evidence import EvidenceFolder
+from edge_node.store import Store
+from edge_node.uplink import Uplink
+from edge_node.worker import Worker
+from protocol.commands import (
+    EvidenceList,
+    EvidencePiece,
+    FetchEvidence,
+    Rebaseline,
+    Reply,
+    Request,
+    UndoRebaseline,
+)
+from protocol.topics import Kind
+from protocol.wire import MessageError
+from runtime.errors import InputError
+
+_REMEMBERED = 1000
+
+log = logging.getLogger(__name__)
+
+
+class Orders:
+    def __init__(
+        self,
+        store: Store,
+        uplink: Uplink,
+        change_baseline: Callable[[bool, str], None],
+        classifier: Classifier,
+        shared_evidence: EvidenceFolder | None,
+        files: Worker,
+        models: Worker,
+    ) -> None:
+        """`change_baseline(undo, cause)` acts and commits, or raises InputError."""
+        self._store, self._uplink, self._change_baseline = store, uplink, change_baseline
+        self._classifier, self._evidence = classifier, shared_evidence
+        self._files, self._models = files, models
+
+    def on_model_piece(self, user: str, payload: bytes) -> None:
+        self._later(self._models, user, Kind.REPLY, lambda: self._classifier.handle(payload))
+
+    def on_command(self, user: str, payload: bytes) -> None:
+        request = Request.decode(payload)
+        try:
+            match request.action:
+                case "rebaseline":
+                    self._rebaseline(user, Rebaseline.decode(payload))
+                case "undo-rebaseline":
+                    self._rebaseline(user, UndoRebaseline.decode(payload))
+                case "rollback-model":
+                    roll_back = self._classifier.roll_back
+                    self._later(self._models, user, Kind.REPLY, lambda: roll_back(request.id))
+                case "list-evidence":
+                    self._share(user, request)
+                case "fetch-evidence":
+                    self._share(user, FetchEvidence.decode(payload))
+                case _:
+                    raise InputError(f"it knows no action {request.action!r}")
+        except (InputError, MessageError) as error:
+            self._uplink.send(Kind.REPLY, _refusal(request, error), party=user)
+
+    def _rebaseline(self, user: str, request: Rebaseline | UndoRebaseline) -> None:
+        undo = isinstance(request, UndoRebaseline)
+        before = self._store.get("node/done")
+        done: list[str] = json.loads(before or "[]")
+        if (key := f"{user} {request.action} {request.id}") not in done:
+            if not self._store.commit():
+                raise InputError(f"it cannot write to its state folder: {self._store.failure}")
+            act = "restored the earlier baseline" if undo else "started a new baseline"
+            cause = f"{user} {act}: {request.reason}" if request.reason else f"{user} {act}."
+            self._store.put({"node/done": json.dumps([*done, key][-_REMEMBERED:]).encode()})
+            try:
+                self._change_baseline(undo, cause)
+            except InputError:
+                self._store.put({"node/done": before})
+                raise
+        text = "The earlier baseline is back." if undo else "Learning a new baseline."
+        self._uplink.send(Kind.REPLY, Reply(id=request.id, ok=True, text=text), party=user)
+
+    def _share(self, user: str, request: Request) -> None:
+        folder = self._evidence
+        if folder is None:
+            raise InputError("its owner has not turned on --share-evidence")
+
+        def read() -> Reply:
+            try:
+                if not isinstance(request, FetchEvidence):
+                    return EvidenceList(id=request.id, ok=True, files=folder.listing())
+                data = folder.piece(request.name, request.offset)
+            except (InputError, OSError) as error:
+                return _refusal(request, error)
+            if request.offset == 0:
+                log.info("%s is fetching the evidence %s", user, request.name)
+            return EvidencePiece(id=request.id, ok=True, data=data)
+
+        self._later(self._files, user, Kind.EVIDENCE, read)
+
+    def _later(
+        self, worker: Worker, user: str, kind: Kind, job: Callable[[], Reply | None]
+    ) -> None:
+        """A busy worker drops the request, which its sender will repeat."""
+
+        def answer(reply: Reply | None) -> None:
+            if reply:
+                self._uplink.send(kind, reply, party=user)
+
+        if worker.unfinished < 4:
+            worker.submit(job, answer)
+
+
+def _refusal(request: Request, error: Exception) -> Reply:
+    return Reply(id=request.id, ok=False, text=str(error)[:1000])

@@ -1,0 +1,135 @@
+"""From the monitor's assessment to what goes on the wire."""
+
+import math
+from typing import Any
+
+from edge_node.detection.assessment import Assessment
+from protocol.messages import (
+    MAX_CHANNELS,
+    MAX_RESONANCES,
+    Alarm,
+    ChannelFault,
+    DamageClass,
+    Resonance,
+    SensorChange,
+)
+from protocol.model_transfer import Reading
+from protocol.states import AlarmState
+from protocol.wire import utc_now
+
+FROM_SPARE = "the state file was damaged; the baseline was restored from its spare copy"
+SUCCESSOR = (
+    "this node ran before with another state folder, so its baseline is new and takes any "
+    "damage so far for healthy; inspect the structure, then confirm with `spanwatch rebaseline`"
+)
+_MOST_SENSORS = 24
+
+
+def findings(assessment: Assessment, reading: Reading | None) -> dict[str, Any]:
+    """The fields of `Findings`, rounded, because every digit is paid for on a metered link."""
+    return {
+        "score": _rounded(assessment.score, 3),
+        "provisional": assessment.provisional,
+        "resonances": [
+            Resonance(
+                reference_hz=round(shift.reference_hz, 3),
+                shift_pct=_rounded(shift.shift_pct, 2),
+                unexplained_pct=_rounded(shift.unexplained_pct, 2),
+                detectable_pct=_rounded(shift.detectable_pct, 2),
+                vanished=shift.vanished,
+            )
+            for shift in assessment.resonances[:MAX_RESONANCES]
+        ],
+        "sensors": [
+            SensorChange(channel=sensor.channel[:200], change_pct=change_pct)
+            for sensor in assessment.sensors[:_MOST_SENSORS]
+            if (change_pct := _rounded(sensor.change_pct, 1)) is not None
+        ],
+        "faults": _faults(assessment),
+        "temperature_c": _rounded(assessment.temperature_c, 1),
+        "damage_class": damage_class(reading),
+        "elapsed_s": _rounded(assessment.elapsed_s, 1) or 0.0,
+    }
+
+
+def progress(assessment: Assessment, channels: tuple[str, ...]) -> dict[str, Any]:
+    return {
+        "baseline_progress": math.floor(min(1.0, assessment.baseline_progress) * 1000) / 1000,
+        "reason": assessment.reason and assessment.reason[:2000],
+        "channels": [channel[:200] for channel in channels[:MAX_CHANNELS]],
+    }
+
+
+def score_band(score: float | None) -> int | None:
+    """Changes when the score, near the threshold or above it, moves by about a half."""
+    return None if score is None else int(math.log(min(max(score, 0.5), 1e9) / 0.5, 1.5))
+
+
+def label_of(found: DamageClass | None) -> str | None:
+    return found.label if found else None
+
+
+def has_worsened(before: Alarm | None, alarm: Alarm) -> bool:
+    return alarm.state is AlarmState.ACTIVE and (
+        before is None
+        or before.state is not AlarmState.ACTIVE
+        or alarm.severity.rank > before.severity.rank
+        or len(alarm.faults) > len(before.faults)
+    )
+
+
+def raises_or_clears_damage(before: Alarm | None, alarm: Alarm) -> bool:
+    was_active = before is not None and before.state is AlarmState.ACTIVE
+    return alarm.kind == "damage" and was_active != (alarm.state is AlarmState.ACTIVE)
+
+
+def damage_class(reading: Reading | None) -> DamageClass | None:
+    if reading is None:
+        return None
+    probability = _rounded(reading.probability, 3)
+    return DamageClass(label=reading.label, probability=probability, simulated=reading.simulated)
+
+
+def is_transition(assessment: Assessment, kind: str, standing: Alarm | None) -> bool:
+    verdict = assessment.damage if kind == "damage" else assessment.sensor
+    return (
+        standing is None
+        or (standing.state, standing.severity) != (verdict.state, verdict.severity)
+        or (kind == "sensor" and set(standing.faults) != set(_faults(assessment)))
+    )
+
+
+def damage_alarm(assessment: Assessment, reading: Reading | None, cause: str = "") -> Alarm:
+    verdict = assessment.damage
+    text = cause or verdict.text
+    if verdict.state is AlarmState.ACTIVE and reading:
+        text = f"{text.rstrip('.')}; class: {reading.text}."
+    return Alarm(
+        kind="damage",
+        state=verdict.state,
+        severity=verdict.severity,
+        time=utc_now(),
+        text=text[:2000],
+        **findings(assessment, reading),
+    )
+
+
+def sensor_alarm(assessment: Assessment) -> Alarm:
+    return Alarm(
+        kind="sensor",
+        state=assessment.sensor.state,
+        severity=assessment.sensor.severity,
+        time=utc_now(),
+        text=assessment.sensor.text[:2000],
+        faults=_faults(assessment),
+        elapsed_s=_rounded(assessment.elapsed_s, 1),
+    )
+
+
+def _faults(assessment: Assessment) -> tuple[ChannelFault, ...]:
+    faults = assessment.faults[:MAX_CHANNELS]
+    return tuple(ChannelFault(channel=f.channel[:200], fault=f.fault) for f in faults)
+
+
+def _rounded(value: float | None, digits: int) -> float | None:
+    return round(float(value), digits) if value is not None and math.isfinite(value) else None

@@ -1,0 +1,177 @@
+"""What a node tells the broker and when, and what it makes of its own topic and the site's.
+
+The node listens to its own status. Its echo proves the round trip; a late will shows that the
+retained state needs mending; another process's status shows that two share one name, and the
+one that started later leaves.
+"""
+
+import logging
+import math
+import time
+
+from edge_node.outbox import Outbox
+from protocol.link import Connected, Disconnected, Link, RateLimit
+from protocol.messages import Alarm, Presence, Receipt, Status
+from protocol.states import NodeState
+from protocol.topics import ANY, Kind, Topic
+from protocol.wire import Message
+from runtime.errors import InputError
+
+_CLAIM_S = 2.0
+_RESEND_S = 2.0
+_LONGEST_RESEND_S = {True: 60.0, False: 4 * 3600.0}  # by whether the aggregator is alive
+_RIVAL_NOTED_S = 86400.0
+
+log = logging.getLogger(__name__)
+
+
+class NameTaken(InputError):
+    pass
+
+
+class Uplink:
+    def __init__(self, link: Link, node: str, boot: str, outbox: Outbox) -> None:
+        self.link, self._node, self._boot, self._outbox = link, node, boot, outbox
+        self.status_wanted = False
+        self.predecessor: Status | None = None
+        """The status that another process left retained."""
+        self.unreachable = False
+        self._began_s = time.monotonic()
+        self._claim_until_s: float | None = None
+        self._speaking = self._unconfirmed = False
+        self._session = 0
+        self._rival_s = -math.inf
+        self._mending = RateLimit(0.2, 5)
+        self._aggregator_until_s: float | None = None
+        self._resend_at_s, self._resend_s = 0.0, _RESEND_S
+
+    @property
+    def uptime_s(self) -> float:
+        return time.monotonic() - self._began_s
+
+    @property
+    def speaking(self) -> bool:
+        """Connected, and the name is ours."""
+        return self._speaking
+
+    @property
+    def aggregator_alive(self) -> bool:
+        return self._aggregator_until_s is not None and time.monotonic() < self._aggregator_until_s
+
+    @property
+    def problems(self) -> list[str]:
+        problems = []
+        if self._aggregator_until_s is not None and not self.aggregator_alive:
+            problems.append("the aggregator is silent: alarms wait here, and nobody is notified")
+        if time.monotonic() - self._rival_s < _RIVAL_NOTED_S:
+            problems.append("another process tried to use this node's name")
+        return problems
+
+    @property
+    def owes(self) -> bool:
+        """Something is undelivered, and someone is there to take it."""
+        if self.unreachable:
+            return False
+        return not self._speaking or (self.aggregator_alive and len(self._outbox) > 0)
+
+    @property
+    def due_s(self) -> float:
+        """When `tick` next has something to do."""
+        if self._claim_until_s is not None:
+            return self._claim_until_s
+        return self._resend_at_s if self._speaking and len(self._outbox) else math.inf
+
+    def send(self, kind: Kind, message: Message, *, party: str = ANY, retain: bool = False) -> bool:
+        return self.link.publish(self._topic(kind, party), message, retain=retain)
+
+    def announce(self, alarm: Alarm) -> None:
+        if self._speaking:
+            self._unconfirmed = True
+            self._speaking = self.send(Kind(f"alarm/{alarm.kind}"), alarm, retain=True)
+            if not self._speaking:
+                self._claim_until_s = time.monotonic() + _CLAIM_S
+
+    def on_link(self, event: Connected | Disconnected) -> None:
+        url = self.link.connection.url
+        self._speaking, self._claim_until_s, self.predecessor = False, None, None
+        self.unreachable = isinstance(event, Disconnected)
+        if isinstance(event, Disconnected):
+            log.warning("no broker at %s: %s; watching goes on, alarms wait", url, event.reason)
+        else:
+            log.info("connected to %s; status is on %s", url, self._topic(Kind.STATUS))
+            self._claim_until_s, self.status_wanted = time.monotonic() + _CLAIM_S, True
+
+    def on_own_status(self, status: Status, retained: bool) -> None:
+        ours, alive = status.boot == self._boot, status.state is not NodeState.OFFLINE
+        if retained:
+            self.predecessor = None if ours else status
+        elif ours and alive:
+            contested = self.predecessor and self.predecessor.state is not NodeState.OFFLINE
+            if self._claim_until_s is not None and not contested:
+                self._claim_until_s = 0.0
+        else:
+            if alive:
+                self._meet_rival(status)
+            if self._mending.allows("", time.monotonic()):
+                self.status_wanted = True
+                if self._speaking:
+                    self._speak()
+
+    def on_site_status(self, presence: Presence) -> None:
+        was_alive = self.aggregator_alive
+        valid_s = (presence.valid_until - presence.time).total_seconds()
+        alive = presence.state is not NodeState.OFFLINE
+        self._aggregator_until_s = time.monotonic() + valid_s if alive else -math.inf
+        if alive:
+            self._resend_at_s, self._resend_s = 0.0, _RESEND_S
+        elif was_alive:
+            log.warning("the aggregator has gone; alarms wait here until it returns")
+
+    def on_receipt(self, receipt: Receipt) -> bool:
+        if settled := self._outbox.settle(receipt):
+            self._resend_at_s, self._resend_s = 0.0, _RESEND_S
+        return settled
+
+    def on_transition(self) -> None:
+        """New news does not sit out a long pause between repeats, if anyone may be listening."""
+        if self.aggregator_alive:
+            self._resend_at_s = min(self._resend_at_s, time.monotonic() + _RESEND_S)
+
+    def tick(self) -> bool:
+        """True if the outbox changed."""
+        now_s = time.monotonic()
+        if self._claim_until_s is not None and now_s >= self._claim_until_s:
+            self._claim_until_s = None
+            self._resend_at_s, self._resend_s = 0.0, _RESEND_S
+            self._speak()
+        if not self._speaking:
+            return False
+        if now_s >= self._resend_at_s and (events := self._outbox.oldest()):
+            self.send(Kind.EVENTS, events)
+            self._resend_at_s = now_s + self._resend_s
+            self._resend_s = min(4 * self._resend_s, _LONGEST_RESEND_S[self.aggregator_alive])
+        if self._unconfirmed and self.link.flush(0) and self.link.session == self._session:
+            self._unconfirmed = False
+            self._outbox.mark_announced()
+            return True
+        return False
+
+    def _speak(self) -> None:
+        self._speaking, self._session = True, self.link.session
+        for alarm in self._outbox.unannounced():
+            self.announce(alarm)
+
+    def _meet_rival(self, rival: Status) -> None:
+        lead_s = rival.uptime_s - self.uptime_s
+        if lead_s > _CLAIM_S or (lead_s > -_CLAIM_S and (rival.boot or "") < self._boot):
+            self._speaking = False
+            raise NameTaken(
+                f"another process is already node {self._node} of site "
+                f"{self.link.connection.site}; give this one another --node"
+            )
+        if time.monotonic() - self._rival_s > 60:
+            log.error("another process is using the name %s", self._node)
+        self._rival_s = time.monotonic()
+
+    def _topic(self, kind: Kind, party: str = ANY) -> Topic:
+        return self.link.connection.topic(self._node, kind, party)
