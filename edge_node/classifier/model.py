@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from edge_node.sources.selection import find_channel, listed
 from models.hcg.card import INPUT, METADATA_KEY, OUTPUTS, ModelCard
 from runtime.errors import InputError
 
@@ -105,13 +106,10 @@ def _read_card(metadata: dict[str, str]) -> ModelCard:
 
 def find_columns(card: ModelCard, channels: Sequence[str]) -> list[int]:
     """Where the model's channels stand among `channels`."""
-    missing = [name for name in card.channels if name not in channels]
-    if missing:
-        raise InputError(
-            f"the model needs channels {', '.join(missing)}, "
-            f"but the sensors are {', '.join(channels)}"
-        )
-    return [channels.index(name) for name in card.channels]
+    try:
+        return [find_channel(name, channels, "this node") for name in card.channels]
+    except InputError as error:
+        raise InputError(f"the model needs sensors {listed(card.channels)}: {error}") from error
 
 
 def check_rate(card: ModelCard, rate_hz: float) -> None:

@@ -5,7 +5,6 @@ step, so a power cut leaves the old model or the new one.
 """
 
 import logging
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from edge_node.classifier.model import version_of
 from runtime.errors import InputError
+from runtime.state_dir import write_atomically
 
 _log = logging.getLogger(__name__)
 _Version = Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
@@ -59,7 +59,7 @@ class Shelf:
     def put(self, data: bytes, request_id: str | None) -> None:
         version = version_of(data)
         self._folder.mkdir(parents=True, exist_ok=True)
-        _write(self._folder / f"{version}.onnx", data)
+        write_atomically(self._folder / f"{version}.onnx", data)
         self._point(version, self.previous if version == self.current else self.current, request_id)
 
     def step_back(self, request_id: str) -> None:
@@ -70,22 +70,8 @@ class Shelf:
         index = _Index(
             current=current, previous=previous, requests=requests[-_REMEMBERED_REQUESTS:]
         )
-        _write(self._path, index.model_dump_json().encode())
+        write_atomically(self._path, index.model_dump_json().encode())
         self._index = index
         for path in self._folder.glob("*.onnx"):
             if path.stem not in (current, previous):
                 path.unlink()
-
-
-def _write(path: Path, data: bytes) -> None:
-    partial = path.with_name("partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
