@@ -8,6 +8,7 @@ says (all move alike, give or take `PRIOR_SLACK`), and only a wide range of weat
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ LEAST_SLACK = 0.08
 _LOWEST_HZ, _HIGHEST_HZ = 0.3, 480.0
 _LAYERS = (SLOTS, 8, 2, 8, SLOTS)
 _SHAPES = (
-    *(shape for a, b in zip(_LAYERS, _LAYERS[1:], strict=False) for shape in ((a, b), (b,))),
+    *(shape for a, b in pairwise(_LAYERS) for shape in ((a, b), (b,))),
     (2, SLOTS),  # slack, for movement down and up
 )
 _ENDS = np.cumsum([math.prod(shape) for shape in _SHAPES]).tolist()

@@ -1,4 +1,4 @@
-"""The aggregator's step: federated averaging (McMahan et al. 2017) that a few nodes cannot spoil."""
+"""Federated averaging (McMahan et al. 2017) that a few faulty nodes cannot spoil."""
 
 import numpy as np
 

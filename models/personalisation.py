@@ -57,10 +57,8 @@ def descend(
     return personal, local
 
 
-def train_round(
-    data: TrainingSet, personal: Weights, global_weights: Weights, *, seed: int = 0
-) -> RoundResult:
-    """One round, on whole batches: the result does not depend on `seed`.
+def train_round(data: TrainingSet, personal: Weights, global_weights: Weights) -> RoundResult:
+    """One round, on whole batches.
 
     Global weights that do worse on the held-out rows than both the personal model and an
     untrained one are not used: the personal model then trains alone. The delta still starts from

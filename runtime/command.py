@@ -100,6 +100,8 @@ class Command(click.Command):
                     f"{path}: unknown key {key!r}; known keys: {', '.join(sorted(self._by_key))}"
                 )
             values = [str(item) for item in (value if isinstance(value, list) else [value])]
+            if isinstance(option.type, click.Path):  # a folder of settings can be moved whole
+                values = [str(path.parent / item) for item in values]
             ctx.default_map[str(option.name)] = values if option.multiple else ",".join(values)
 
 

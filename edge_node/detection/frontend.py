@@ -1,0 +1,86 @@
+"""From a block of samples to its spectra and its sensor faults."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_node.detection import paper_detector, sensors, stretch, windows
+from edge_node.detection.blocks import Block
+from edge_node.detection.sensors import Faults, UsualLevels
+from edge_node.detection.settings import Method, MonitorSettings
+from edge_node.detection.stretch import Stretch
+from models import spectra
+from models.arrays import Flags, Floats
+from protocol.states import SensorFault
+
+
+@dataclass(frozen=True)
+class Described:
+    stretch: Stretch
+    levels: Floats
+    faults: Faults
+
+
+@dataclass(frozen=True)
+class Frontend:
+    bins: int
+    window_s: float
+    usual: UsualLevels | None = None
+    """Known once the baseline is."""
+    continuous: bool = False
+
+    @classmethod
+    def suited_to(cls, block: Block, settings: MonitorSettings) -> "Frontend":
+        """With the grid and the window that the first block with a signal calls for."""
+        bins = spectra.bin_count(block.rate_hz)
+        usable = _usable(block, sensors.raw_faults(block, continuous=False))
+        groups = windows.cut(block, usable, stretch.DEFAULT_WINDOW_S, triaxial=settings.triaxial)
+        if not groups:
+            return cls(bins, stretch.DEFAULT_WINDOW_S)
+        return cls(bins, stretch.window_for(stretch.transform(groups, block.rate_hz, bins).power))
+
+    def describe(self, block: Block, settings: MonitorSettings) -> Described:
+        axes = 3 if settings.triaxial else 1
+        faults = sensors.raw_faults(block, continuous=self.continuous)
+        usable = np.repeat(_usable(block, faults).reshape(-1, axes).all(axis=1), axes)
+        groups = windows.cut(block, usable, self.window_s, triaxial=settings.triaxial)
+        sound = usable[::axes].copy()
+        top_bin = min(self.bins, spectra.bin_count(block.rate_hz))
+        cross = magnitudes = np.zeros(0, np.float32)
+        levels = np.full((3, len(sound)), np.nan)
+        if groups:
+            measured = stretch.transform(groups, block.rate_hz, self.bins)
+            cross, levels = (
+                measured.cross,
+                np.where(sound, sensors.levels(measured, top_bin), np.nan),
+            )
+        if groups and self.usual is not None:
+            found = self.usual.faults(levels, np.flatnonzero(~sound).tolist())
+            faults = {s * axes + a: f for s, f in found.items() for a in range(axes)} | faults
+            sound &= _usable(block, faults).reshape(-1, axes).all(axis=1)
+        if groups and settings.method is Method.PAPER:
+            short = windows.cut(block, usable, paper_detector.WINDOW_S, triaxial=settings.triaxial)
+            lines = int(paper_detector.WINDOW_S * spectra.bin_hz(np.array(self.bins)))
+            magnitudes = paper_detector.magnitudes(short, block.rate_hz, lines)
+        data_s = sum(group.data_s for group in groups) if sound.any() else 0.0
+        whole = Stretch(
+            cross,
+            sound,
+            data_s,
+            block.span_s,
+            block.temperature_c,
+            top_bin,
+            block.fresh,
+            magnitudes,
+        )
+        return Described(whole, levels, faults)
+
+
+def _usable(block: Block, faults: Faults) -> Flags:
+    """The sound channels; with none of those, the ones that still show the resonances."""
+    sparse = sensors.too_sparse(block) if SensorFault.GAPPED in faults.values() else []
+    kinds = [faults.get(channel) for channel in range(len(block.before))]
+    usable = np.array(
+        [k is None or (k is SensorFault.GAPPED and c not in sparse) for c, k in enumerate(kinds)]
+    )
+    return usable if usable.any() else np.array([kind in sensors.STILL_USABLE for kind in kinds])

@@ -1,0 +1,226 @@
+"""Scores readings of the resonances. The score is the highest of five tests, so that no one of
+them, the learned one least of all, can excuse what another finds:
+
+guard    against the curves of this node's own experience, on physics' prior
+learned  the same, on the personalised autoencoder's prior
+step     against the last half hour, which holds even in weather never seen before
+drift    the guard's residuals over about a day, for damage too small to see in five minutes
+loss     a resonance that has vanished
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from edge_node.detection.alarm import CLEAR_BELOW
+from edge_node.detection.assessment import ResonanceShift
+from edge_node.detection.expectation import Expectation
+from edge_node.detection.finding import Finding
+from edge_node.detection.seasons import Seasons
+from models import weather
+from models.arrays import Flags, Floats, Weights
+from models.weather import COMMON_PCT
+
+_DRIFT_S = 86400.0
+_DRIFT_FLOOR_PCT = 0.025
+_RECENT_FROM_S, _RECENT_TO_S = 300.0, 1800.0
+_WOULD_SHOW = 0.8
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One value per resonance, from up to five minutes of data."""
+
+    shifts_pct: Floats
+    sigma_pct: Floats
+    temperature_c: float
+    """NaN with no thermometer."""
+    vanished: Flags
+    far_pct: Floats
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The mean reading of a while ago."""
+
+    shifts_pct: Floats
+    sigma_pct: Floats
+    time_s: float
+
+    def fit(self, shifts_pct: Floats, sigma_pct: Floats, now_s: float) -> weather.Fit:
+        """Only a fall counts: a rise is frost setting in, or a load leaving."""
+        hours = (now_s - self.time_s) / 3600
+        thaw = 0.2 * hours * np.maximum(self.shifts_pct, 0)
+        curves = weather.Curves(
+            self.shifts_pct + COMMON_PCT[:, None], (0.3 * COMMON_PCT[:, None]) ** 2 + thaw**2
+        )
+        fallen = np.minimum(shifts_pct, self.shifts_pct)
+        sigma = np.hypot(sigma_pct, self.sigma_pct)
+        return curves.fit(fallen, sigma, COMMON_PCT / (0.2 + 0.4 * hours))
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """The change that was seen, kept until data that could show it again do not."""
+
+    score: float
+    change_pct: Floats
+    vanished: Flags
+    anchor: Anchor | None
+
+
+@dataclass(frozen=True)
+class Drift:
+    """Running sums, per resonance, that fade only as new sightings of that resonance come in."""
+
+    weight: Floats
+    residual: Floats
+    doubt: Floats
+    seen_s: Floats
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a judge must not forget over a restart, besides its experience."""
+
+    drift: Drift
+    suspicion: Suspicion | None = None
+
+
+class Judge:
+    def __init__(self, expectation: Expectation, memory: Memory | None = None) -> None:
+        self.expectation = expectation
+        self.memory = memory or Memory(Drift(*np.zeros((4, len(expectation.frequency_hz)))))
+        self._seasons = Seasons()
+        self._recent: deque[tuple[float, Floats, Floats]] = deque()
+
+    def adopt(self, personal: Weights) -> None:
+        self.expectation = self.expectation.with_weights(personal)
+
+    def forget_recent(self) -> None:
+        """After a gap of unknown length, weather may have done anything."""
+        self._recent.clear()
+        if (suspicion := self.memory.suspicion) is not None:
+            self.memory = replace(self.memory, suspicion=replace(suspicion, anchor=None))
+
+    def consider(self, reading: Reading, now_s: float, step_s: float, *, full: bool) -> Finding:
+        """Score a reading. Only a `full` one, not a provisional one, is remembered."""
+        shifts, temperature_c = reading.shifts_pct, reading.temperature_c
+        sigma = self.expectation.experience.sigma(reading.sigma_pct)
+        suspicion = self.memory.suspicion
+        anchor = suspicion.anchor if suspicion else self._anchor(now_s)
+        guard, *others = fits = self.expectation.fits(shifts, sigma, temperature_c)
+        if anchor is not None:
+            fits = [guard, *others, anchor.fit(shifts, sigma, now_s)]
+        worst = max(fits, key=lambda fit: fit.score)
+        far_pct = np.where(reading.vanished, np.nan_to_num(reading.far_pct), 0)
+        loss = 1.5 * math.sqrt(reading.vanished.sum()) + float(abs(far_pct).sum()) / 5
+        quick = math.hypot(worst.score, loss)
+        change = worst.residual_pct + self.expectation.unexplained_common(guard, temperature_c)
+
+        if full and quick >= 1 and (suspicion is None or quick > suspicion.score):
+            suspicion = Suspicion(quick, np.nan_to_num(change), reading.vanished, anchor)
+        elif full and suspicion is not None and quick < CLEAR_BELOW:
+            still_there = self._healthy_with(suspicion, shifts, guard)
+            shown = [f.score for f in self.expectation.fits(still_there, sigma, temperature_c)]
+            if anchor is not None:
+                shown.append(anchor.fit(shifts + suspicion.change_pct, sigma, now_s).score)
+            back = np.isfinite(shifts[suspicion.vanished]).all()
+            if back and (max(shown) >= _WOULD_SHOW or suspicion.vanished.any()):
+                suspicion = None
+        drift = self.memory.drift
+        if full and quick < 1:
+            drift = _drifted(drift, guard, sigma, step_s)
+        self.memory = Memory(drift, suspicion)
+        slow, slow_change = _drift_score(drift)
+        if slow > max(quick, CLEAR_BELOW):
+            change = slow_change
+        if full:
+            self._remember(reading, sigma, guard, now_s, max(quick, slow))
+        size_pct = float(np.nanmax(abs(np.append(change, far_pct))))
+        resonances = self._evidence(reading, change)
+        return Finding(max(quick, slow), size_pct, suspicion is None, resonances)
+
+    @staticmethod
+    def _healthy_with(suspicion: Suspicion, shifts: Floats, guard: weather.Fit) -> Floats:
+        return np.where(np.isfinite(shifts), guard.expected_pct + suspicion.change_pct, np.nan)
+
+    def _remember(
+        self, reading: Reading, sigma: Floats, guard: weather.Fit, now_s: float, score: float
+    ) -> None:
+        if self.memory.suspicion is not None or score >= 1:
+            self._seasons.distrust()
+            return
+        self._recent.append((now_s, reading.shifts_pct, sigma))
+        if score < CLEAR_BELOW:
+            known = self.expectation.experience
+            row = replace(
+                known,
+                shifts_pct=reading.shifts_pct[None],
+                sigma_pct=reading.sigma_pct[None],
+                temperature_c=np.array([reading.temperature_c]),
+                common_pct=np.array([guard.common_pct]),
+            )
+            if (wider := self._seasons.offer(row, now_s, self.expectation)) is not None:
+                self.expectation = self.expectation.with_experience(wider)
+
+    def _anchor(self, now_s: float) -> Anchor | None:
+        while self._recent and self._recent[0][0] < now_s - _RECENT_TO_S:
+            self._recent.popleft()
+        rows = [row for row in self._recent if row[0] <= now_s - _RECENT_FROM_S]
+        if not rows:
+            return None
+        times, shifts, sigma = (np.array(column) for column in zip(*rows, strict=True))
+        weight = np.where(np.isfinite(shifts), sigma, np.inf) ** -2
+        total = weight.sum(axis=0)
+        total[total == 0] = np.nan
+        independent = 1 + (times[-1] - times[0]) / _RECENT_FROM_S
+        return Anchor(
+            (weight * np.nan_to_num(shifts)).sum(axis=0) / total,
+            np.sqrt(len(rows) / total / independent),
+            float(times.mean()),
+        )
+
+    @cached_property
+    def _reference_hz(self) -> list[float]:
+        return [round(hz, 4) for hz in self.expectation.frequency_hz.tolist()]
+
+    def _evidence(self, reading: Reading, change: Floats) -> tuple[ResonanceShift, ...]:
+        moved = np.where(reading.vanished, reading.far_pct, [reading.shifts_pct, change])
+        shifts, unexplained = np.round(100 * np.expm1(moved / 100), 3).tolist()
+        columns = self._reference_hz, shifts, unexplained, self.expectation.detectable_pct
+        return tuple(
+            ResonanceShift(hz, _known(shift), _known(rest), least, vanished)
+            for hz, shift, rest, least, vanished in zip(
+                *columns, reading.vanished.tolist(), strict=True
+            )
+        )
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else value
+
+
+def _drifted(drift: Drift, guard: weather.Fit, sigma: Floats, step_s: float) -> Drift:
+    seen = np.isfinite(guard.residual_pct)
+    fade = np.where(seen, math.exp(-step_s / _DRIFT_S), 1)
+    variance = np.where(seen, sigma**2 + guard.doubt, np.inf)
+    weight = step_s / _RECENT_FROM_S / variance
+    limit = 3 * np.sqrt(variance)
+    return Drift(
+        fade * drift.weight + weight,
+        fade * drift.residual + weight * np.clip(np.nan_to_num(guard.residual_pct), -limit, limit),
+        fade * drift.doubt + weight * guard.doubt,
+        drift.seen_s + seen * step_s,
+    )
+
+
+def _drift_score(drift: Drift) -> tuple[float, Floats]:
+    """Counts once a whole day has been seen: half of one would be all night, or all traffic."""
+    weight = np.where(drift.seen_s >= _DRIFT_S, drift.weight, np.nan)
+    mean = drift.residual / weight
+    variance = _DRIFT_FLOOR_PCT**2 + (drift.doubt + 4) / weight
+    return weather.score_of(mean**2 / variance), mean

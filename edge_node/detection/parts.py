@@ -1,0 +1,75 @@
+"""The monitor's state as named, versioned parts: dataclasses of arrays, stored without pickles."""
+
+import dataclasses
+import io
+import json
+import types
+import typing
+import zipfile
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from runtime.errors import InputError
+
+VERSION = 1
+T = TypeVar("T")
+
+
+def pack(value: object) -> bytes:
+    """An .npz of the arrays, with everything else as JSON beside them."""
+    arrays: dict[str, Any] = {}
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, np.ndarray):
+            arrays[name := str(len(arrays))] = item
+            return name
+        if isinstance(item, np.generic):
+            return item.item()
+        return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+
+    text = json.dumps({"version": VERSION, "value": value}, default=plain)
+    buffer = io.BytesIO()
+    np.savez(buffer, json=np.frombuffer(text.encode(), np.uint8), **arrays)
+    return buffer.getvalue()
+
+
+class Stored:
+    def __init__(self, parts: Mapping[str, bytes]) -> None:
+        self._parts = parts
+
+    def names(self, prefix: str) -> list[str]:
+        return sorted(name for name in self._parts if name.startswith(prefix))
+
+    def read(self, name: str, kind: type[T]) -> T:
+        try:
+            with np.load(io.BytesIO(self._parts[name])) as arrays:
+                document = json.loads(arrays["json"].tobytes())
+                if document["version"] != VERSION:
+                    raise InputError(
+                        f"the stored baseline has format {document['version']}, and this release "
+                        f"reads format {VERSION}; upgrade Spanwatch"
+                    )
+                value: T = _build(kind, document["value"], arrays)
+                return value
+        except (KeyError, ValueError, TypeError, EOFError, OSError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"the stored baseline's part {name!r} is damaged or missing"
+            ) from error
+
+
+def _build(kind: Any, value: Any, arrays: Any) -> Any:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if value is None:
+        return None
+    if origin in (types.UnionType, typing.Union):
+        return _build(arguments[0], value, arrays)
+    if origin is tuple:
+        return tuple(_build(arguments[0], item, arrays) for item in value)
+    if np.ndarray in (origin, kind):
+        return arrays[value]
+    if dataclasses.is_dataclass(kind) and isinstance(kind, type):
+        hints = typing.get_type_hints(kind)
+        return kind(**{name: _build(hints[name], item, arrays) for name, item in value.items()})
+    return kind(value)

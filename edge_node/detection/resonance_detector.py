@@ -1,0 +1,154 @@
+"""The default method: a reference of resonances, readings of their shifts, and a judge of those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_node.detection import parts
+from edge_node.detection.expectation import Expectation, training_set
+from edge_node.detection.finding import Finding
+from edge_node.detection.judge import Judge, Memory, Reading
+from edge_node.detection.stretch import Stretch
+from models import experience as lived
+from models import personalisation, spectra
+from models.arrays import Flags, Floats, Weights
+from models.experience import Experience
+from models.personalisation import TrainingSet
+from models.reference import HALF_BAND, Reference, find_reference, sharpen
+from models.tracking import Sighting, Tracker
+
+_SEEN_SHARE = 0.5
+_UNSTEADY_PCT = 1.5
+
+
+@dataclass(frozen=True)
+class Basis:
+    reference: Reference
+    dependable: Flags
+    """Resonances so plain in all of the baseline that their absence means something."""
+
+
+class ResonanceDetector:
+    def __init__(self, basis: Basis, judge: Judge) -> None:
+        self.basis = basis
+        self.judge = judge
+        self._trackers: dict[bytes, Tracker] = {}
+
+    @classmethod
+    def learn(cls, records: Sequence[Stretch], usable: Flags) -> "ResonanceDetector | None":
+        """None where the records show no steady resonance."""
+        top_bin = min(record.top_bin for record in records)
+        cross = np.array([record.cross for record in records])
+        reference = find_reference(cross, usable, sum(record.data_s for record in records))
+        reference = reference.keep(reference.peaks < top_bin - 10)
+        for sharpened in (False, True):
+            if not len(reference.peaks):
+                return None
+            tracker = Tracker(reference, usable)
+            seen = [tracker.sight(record.cross, record.data_s) for record in records]
+            shifts = np.array([sighting.shifts_pct for sighting in seen])
+            often = np.isfinite(shifts).mean(axis=0) >= _SEEN_SHARE
+            if not sharpened:
+                reference = sharpen(reference, cross, shifts).keep(often)
+        rows = np.isfinite(shifts[:, often]).any(axis=1)
+        if not rows.any():
+            return None
+        sigma = np.array([sighting.sigma_pct for sighting in seen])
+        temperature_c = np.array([record.temperature_c for record in records])[rows]
+        known = lived.from_baseline(shifts[rows][:, often], sigma[rows][:, often], temperature_c)
+        weakest = np.min([sighting.strength for sighting in seen], axis=0)[often]
+        plain = (weakest > 0.55) & (tracker.prominence[often] > 2)
+        reference = reference.keep(often)
+        personal = personalisation.train_alone(training_set(reference.frequency_hz, known))
+        basis = Basis(reference, plain & (known.typical_sigma_pct < _UNSTEADY_PCT))
+        return cls(basis, Judge(Expectation(reference.frequency_hz, known, personal)))
+
+    @classmethod
+    def restore(cls, stored: parts.Stored, personal: Weights) -> "ResonanceDetector":
+        basis = stored.read("basis", Basis)
+        known, memory = stored.read("experience", Experience), stored.read("memory", Memory)
+        return cls(basis, Judge(Expectation(basis.reference.frequency_hz, known, personal), memory))
+
+    def __copy__(self) -> "ResonanceDetector":
+        """With the same knowledge and none of the memory."""
+        other = ResonanceDetector(self.basis, Judge(self.judge.expectation))
+        other._trackers = self._trackers
+        return other
+
+    def state(self) -> dict[str, object]:
+        known = self.judge.expectation.experience
+        return {"basis": self.basis, "experience": known, "memory": self.judge.memory}
+
+    @property
+    def personal(self) -> Weights:
+        return self.judge.expectation.personal
+
+    def adopt(self, personal: Weights) -> None:
+        self.judge.adopt(personal)
+
+    def training_set(self) -> TrainingSet:
+        return self.judge.expectation.training_set
+
+    def forget_recent(self) -> None:
+        self.judge.forget_recent()
+
+    def read(self, stretch: Stretch) -> Reading | None:
+        """None where no resonance can be seen, and none is seen to be gone."""
+        tracker = self._tracker(stretch.usable)
+        in_range = self.basis.reference.peaks < stretch.top_bin - 10
+        sighting = tracker.sight(stretch.cross, stretch.data_s, in_range)
+        vanished = self._vanished(sighting, tracker, stretch)
+        if not (np.isfinite(sighting.shifts_pct) | vanished).any():
+            return None
+        return Reading(
+            sighting.shifts_pct,
+            sighting.sigma_pct,
+            stretch.temperature_c,
+            vanished,
+            sighting.far_pct,
+        )
+
+    def examine(
+        self, stretch: Stretch, now_s: float, step_s: float, *, full: bool
+    ) -> Finding | None:
+        reading = self.read(stretch)
+        return None if reading is None else self.judge.consider(reading, now_s, step_s, full=full)
+
+    def sensor_changes_pct(self, stretch: Stretch, finding: Finding) -> Floats:
+        """Per channel: the rms change of its share in the mode shapes."""
+        reference, channels = self.basis.reference, len(stretch.usable)
+        weight = (reference.scale * stretch.usable) ** 2
+        changes = []
+        for band, peak, moved in zip(
+            reference.bands, reference.peaks, finding.resonances, strict=True
+        ):
+            if moved.shift_pct is not None:
+                at = peak + round(np.log1p(moved.shift_pct / 100) / spectra.BIN_LOG)
+                now = stretch.cross[:channels, max(0, at - 2) : at + 3].sum(axis=1) * weight
+                then = band[:channels, HALF_BAND - 2 : HALF_BAND + 3].sum(axis=1) * weight
+                changes.append(np.sqrt(now / (now.sum() + 1e-30)) - np.sqrt(then / then.sum()))
+        return 100 * np.sqrt(np.mean(np.square(changes), axis=0)) if changes else 0 * weight
+
+    def _tracker(self, usable: Flags) -> Tracker:
+        key = usable.tobytes()
+        if key not in self._trackers:
+            if len(self._trackers) >= 8:
+                self._trackers.clear()
+            self._trackers[key] = Tracker(self.basis.reference, usable)
+        return self._trackers[key]
+
+    def _vanished(self, sighting: Sighting, tracker: Tracker, stretch: Stretch) -> Flags:
+        """Missing although well excited: a new peak stands in its stead, or the resonances on
+        either side of it, on the same sensors, are as strong as ever."""
+        missing = self.basis.dependable & (sighting.strength == 0) & (tracker.prominence > 2)
+        vanished: Flags = missing & np.isfinite(sighting.far_pct)
+        shapes = abs(self.basis.reference.shapes) * stretch.usable
+        for k in np.flatnonzero(missing & ~vanished & (not stretch.provisional)):
+            same = (
+                self.basis.dependable & (shapes @ shapes[k] > 0.5) & (np.arange(len(shapes)) != k)
+            )
+            distance = abs(self.basis.reference.peaks - self.basis.reference.peaks[k])[same]
+            neighbours = sighting.strength[same][np.argsort(distance)[:2]]
+            vanished[k] = len(neighbours) > 0 and bool((neighbours > 0.75).all())
+        return vanished

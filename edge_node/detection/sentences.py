@@ -1,0 +1,58 @@
+"""The one plain sentence that each alarm carries."""
+
+from edge_node.detection.alarm import DamageAlarm
+from edge_node.detection.assessment import ChannelFault, ResonanceShift, SensorChange, Verdict
+from edge_node.detection.finding import Finding
+from protocol.states import AlarmState, SensorFault, Severity
+
+_FAULTS = {
+    SensorFault.DEAD: "gives no signal",
+    SensorFault.STUCK: "is stuck at one value",
+    SensorFault.DETACHED: "seems to have come loose",
+    SensorFault.CLIPPED: "is clipping",
+    SensorFault.NOISY: "is noisy",
+    SensorFault.GAPPED: "is losing samples",
+}
+
+
+def damage_verdict(
+    alarm: DamageAlarm, finding: Finding | None, sensors: tuple[SensorChange, ...], reason: str
+) -> Verdict:
+    if alarm.state is AlarmState.CLEAR:
+        text = "No change from the baseline beyond what weather and traffic explain."
+    elif alarm.state is AlarmState.UNKNOWN:
+        text = f"Cannot judge: {reason}."
+    elif finding is None:
+        text = f"The alarm stands, since the change cannot be checked now: {reason}."
+    elif finding.score < 1:
+        text = "The alarm stands until sound data show that the change has gone."
+    else:
+        moved = sorted(finding.resonances, key=_weight, reverse=True)
+        clauses = [_clause(r) for r in moved[:3] if _weight(r) >= 0.4 * _weight(moved[0]) > 0]
+        text = f"The structure has changed: {', '.join(clauses) or 'it vibrates differently'}"
+        text += f"; {sensors[0].channel} changed most." if sensors else "."
+    return Verdict(alarm.state, alarm.severity, text)
+
+
+def _weight(resonance: ResonanceShift) -> float:
+    moved = abs(resonance.unexplained_pct or 0) / resonance.detectable_pct
+    return max(moved, 2.0) if resonance.vanished else moved
+
+
+def _clause(resonance: ResonanceShift) -> str:
+    name = f"the {resonance.reference_hz:.3g} Hz resonance"
+    if resonance.unexplained_pct is None:
+        return f"{name} has vanished"
+    way = "lower" if resonance.unexplained_pct < 0 else "higher"
+    return f"{name} is {abs(resonance.unexplained_pct):.1f}% {way} than expected"
+
+
+def sensor_verdict(faults: tuple[ChannelFault, ...], channels: int) -> Verdict:
+    if not faults:
+        return Verdict(AlarmState.CLEAR, Severity.NONE, "All sensors are sound.")
+    named = [f"{fault.channel} {_FAULTS[fault.fault]}" for fault in faults[:6]]
+    if len(faults) > 6:
+        named.append(f"and {len(faults) - 6} more are faulty")
+    left = channels - len(faults)
+    rest = f"monitoring goes on with the other {left}" if left else "no sound sensor is left"
+    return Verdict(AlarmState.ACTIVE, Severity.WARNING, f"{', '.join(named)}; {rest}.")

@@ -1,0 +1,84 @@
+"""The spectra of a stretch of time: one block, or several blocks averaged."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_node.detection.windows import Windows
+from models import reference, spectra
+from models.arrays import Flags, Floats, Weights
+
+HORIZON_S = 300.0
+"""A reading averages this much: damage persists, traffic does not."""
+FULL_S = 200.0
+"""A reading of less is provisional."""
+DEFAULT_WINDOW_S = 15.0
+
+
+@dataclass(frozen=True)
+class Stretch:
+    cross: Weights
+    usable: Flags
+    data_s: float
+    span_s: float
+    temperature_c: float
+    top_bin: int
+    """The bins above this one lie beyond the sample rate's reach."""
+    fresh: bool
+    magnitudes: Weights
+    """windows × sensors × frequencies for the paper's method; otherwise empty."""
+
+    @property
+    def provisional(self) -> bool:
+        """Triggered events count by the time they span, if they hold some data."""
+        return self.span_s < FULL_S or self.data_s < 30
+
+
+def transform(groups: Sequence[Windows], rate_hz: float, bins: int) -> spectra.Spectra:
+    parts = [spectra.cross_spectra(g.samples, rate_hz, bins, event=g.event) for g in groups]
+    shares = [g.data_s for g in groups]
+    return spectra.Spectra(
+        _mean([part.cross for part in parts], shares), _mean([part.power for part in parts], shares)
+    )
+
+
+def merge(stretches: Sequence[Stretch]) -> Stretch | None:
+    """The mean, on the channels that are sound for most of it and over the time that they are."""
+    filled = [s for s in stretches if s.data_s > 0]
+    if not filled:
+        return None
+    soundness = np.mean([s.usable for s in filled], axis=0)
+    usable = (soundness >= min(0.75, soundness.max())) & (soundness > 0)
+    kept = [s for s in filled if s.usable[usable].all()]
+    if not kept:
+        usable, kept = filled[-1].usable, filled[-1:]
+    temperatures = [s.temperature_c for s in kept if math.isfinite(s.temperature_c)]
+    return Stretch(
+        _mean([s.cross for s in kept], [s.data_s for s in kept]),
+        usable,
+        sum(s.data_s for s in kept),
+        sum(s.span_s for s in kept),
+        sum(temperatures) / len(temperatures) if temperatures else math.nan,
+        min(s.top_bin for s in kept),
+        stretches[0].fresh,
+        np.concatenate([s.magnitudes for s in kept]),
+    )
+
+
+def _mean(arrays: Sequence[Weights], weights: Sequence[float]) -> Weights:
+    total = arrays[0] * (weights[0] / sum(weights))
+    for array, weight in zip(arrays[1:], weights[1:], strict=True):
+        total += array * (weight / sum(weights))
+    return total
+
+
+def window_for(power: Floats) -> float:
+    """The window that suits the lowest clear resonance of a channels × bins spectrum."""
+    curve = reference.log_power(power.sum(axis=0))
+    for at in reference.local_maxima(curve):
+        hz = float(spectra.bin_hz(at))
+        if hz > 0.33 and reference.peak_extent(curve, at)[0] > 2:
+            return 30.0 if hz < 1.1 else DEFAULT_WINDOW_S
+    return DEFAULT_WINDOW_S

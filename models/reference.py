@@ -1,0 +1,201 @@
+"""The frozen reference: a structure's resonances, each with its sensor vector and its peak."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models import fusion, spectra
+from models.arrays import Flags, Floats, Ints, Weights
+
+MAX_RESONANCES = 16
+HALF_BAND = 80
+"""Bins kept on either side of each resonance: ±20%."""
+_LEAST_PROMINENCE = 0.7  # natural log of power: 3 dB
+_WIDEST_BINS = 28  # half-power half-width, 7%; broader humps are the load's, not the structure's
+_WEATHER_BINS = 32
+_CHUNKS = 16
+_MAINS_HZ = np.array([50.0, 60.0, 100.0, 120.0, 150.0, 180.0, 200.0, 240.0, 250.0, 300.0])
+
+
+@dataclass(frozen=True)
+class Reference:
+    peaks: Ints
+    """The bin of each resonance."""
+    shapes: Floats
+    """resonances × channels: sensor vectors of length one; 0 for channels that were faulty."""
+    bands: Weights
+    """resonances × pairs × (2·HALF_BAND + 1): the cross-spectrum around each, sharply aligned."""
+    whole: Weights
+    """pairs × bins."""
+    scale: Floats
+    """Per channel: the factor that gives all a like weight, whatever their unit."""
+
+    @property
+    def frequency_hz(self) -> Floats:
+        return spectra.bin_hz(self.peaks)
+
+    def keep(self, which: Flags | Ints) -> "Reference":
+        return Reference(
+            self.peaks[which], self.shapes[which], self.bands[which], self.whole, self.scale
+        )
+
+
+def band(values: Floats, centre: int, half: int = HALF_BAND) -> Floats:
+    return values.take(np.arange(centre - half, centre + half + 1), axis=-1, mode="clip")
+
+
+def projection(shape: Floats, surroundings: Floats, scale: Floats) -> Floats:
+    """Weights per pair that pass one resonance and damp its neighbours (a loaded Capon filter).
+
+    `surroundings` is the mean cross-spectrum near it; `scale` is 0 for channels to leave out.
+    """
+    channels = len(shape)
+    first, second = spectra.pairs(channels)
+    matrix = spectra.as_matrix(surroundings, channels) * np.outer(scale, scale)
+    shape = shape * (scale > 0)
+    loading = 0.05 * np.trace(matrix) / -(-channels // spectra.GROUP) + 1e-20
+    taps = np.linalg.solve(matrix + loading * np.eye(channels), shape)
+    group = np.arange(channels) // spectra.GROUP
+    taps *= np.sqrt(np.bincount(group, shape**2) / (np.bincount(group, taps**2) + 1e-30))[group]
+    taps *= scale
+    weights: Floats = taps[first] * taps[second] * np.where(first == second, 1, 2)
+    return weights
+
+
+def log_power(power: Floats) -> Floats:
+    result: Floats = np.log(np.maximum(power, 0) + 1e-7 * power.max(axis=-1, keepdims=True) + 1e-30)
+    return result
+
+
+def peak_extent(curve: Floats, at: int) -> tuple[float, int]:
+    """A log spectrum's prominence at a peak, and the peak's half-power half-width in bins."""
+    depths, widths = [], []
+    for side in (curve[at::-1], curve[at:]):
+        side = side[: HALF_BAND + 1] - side[0]
+        higher = np.flatnonzero(side > 0)
+        side = side[: higher[0]] if len(higher) else side
+        depths.append(-float(side.min()))
+        below = np.flatnonzero(side < -0.69)
+        widths.append(int(below[0]) if len(below) else HALF_BAND)
+    return min(depths), min(widths)
+
+
+def local_maxima(curve: Floats) -> Ints:
+    return np.flatnonzero((curve[1:-1] >= curve[:-2]) & (curve[1:-1] > curve[2:])) + 1
+
+
+def find_reference(records: Weights, usable: Flags, data_s: float) -> Reference:
+    """From records × pairs × bins. `data_s` is how much data they hold in all."""
+    channels = len(usable)
+    first, second = spectra.pairs(channels)
+    scale = usable / np.sqrt(records[:, :channels].mean(axis=(0, 2)) + 1e-30)
+    pair_scale = (scale[first] * scale[second]).astype(np.float32)
+    lags = _common_lags(np.einsum("npf,p->nf", records[:, :channels], pair_scale[:channels]))
+    bins = np.arange(records.shape[2])
+    parts = np.array_split(np.arange(len(records)), min(_CHUNKS, len(records)))
+    chunks = np.array(
+        [
+            sum(records[n].take(bins + lags[n], axis=1, mode="clip") for n in part) / len(part)
+            for part in parts
+        ]
+    )
+    whole = chunks.mean(axis=0)
+    chunks *= pair_scale[:, None]
+    found: list[tuple[float, int, int, Floats]] = []
+    for centre, width in _candidates(chunks.mean(axis=0), channels, data_s):
+        tensor = band(chunks, centre, 2 * width + 1).transpose(1, 2, 0)
+        for rows in fusion.fuse(tensor).sensors.T:
+            shape = _sensor_vector(rows, channels)
+            around = band(whole, centre).mean(axis=1)
+            curve = log_power(projection(shape, around, scale) @ whole)
+            for at in local_maxima(band(curve, centre, 2 * width + 1)) + centre - 2 * width - 1:
+                prominence, half_width = peak_extent(curve, at)
+                if _is_resonance(at, prominence, half_width, data_s):
+                    found.append((prominence, int(at), half_width, shape))
+    kept = _distinct(found)
+    peaks = np.array([at for at, _ in kept], np.int64)
+    return Reference(
+        peaks,
+        np.array([shape for _, shape in kept]).reshape(-1, channels),
+        np.array([band(whole, at) for at in peaks]).reshape(-1, len(whole), 2 * HALF_BAND + 1),
+        whole,
+        scale,
+    )
+
+
+def sharpen(reference: Reference, records: Weights, shifts_pct: Floats) -> Reference:
+    """Average each peak again, every record moved back by that resonance's own measured shift."""
+    bands = reference.bands.copy()
+    for k, peak in enumerate(reference.peaks):
+        seen = np.flatnonzero(np.isfinite(shifts_pct[:, k]))
+        if len(seen):
+            lags = np.round(
+                (shifts_pct[seen, k] - np.median(shifts_pct[seen, k])) / spectra.BIN_PCT
+            )
+            moved = (band(records[n], peak + int(lag)) for n, lag in zip(seen, lags, strict=True))
+            bands[k] = sum(moved) / len(seen)
+    return Reference(reference.peaks, reference.shapes, bands, reference.whole, reference.scale)
+
+
+def _common_lags(totals: Floats) -> Ints:
+    """How many bins weather has moved each record's whole spectrum from the median record's."""
+    detail = log_power(totals)
+    detail = np.maximum(detail - spectra.smooth(detail, 60), 0) ** 2
+    bins = np.arange(detail.shape[1])
+    lags = np.zeros(len(detail), np.int64)
+    for _ in range(3):
+        aligned = [row.take(bins + lag, mode="clip") for row, lag in zip(detail, lags, strict=True)]
+        mean = np.mean(aligned, axis=0)[_WEATHER_BINS:-_WEATHER_BINS]
+        lags = np.array([np.correlate(row, mean).argmax() for row in detail]) - _WEATHER_BINS
+        lags -= int(np.median(lags))
+    return lags
+
+
+def _candidates(mean: Floats, channels: int, data_s: float) -> list[tuple[int, int]]:
+    """Peaks of the total spectrum, and of what its strongest sensor pattern leaves over."""
+    first, second = spectra.pairs(channels)
+    size = spectra.GROUP
+    blocks = np.zeros((-(-channels // size), mean.shape[1], size, size))
+    blocks[first // size, :, first % size, second % size] = mean
+    values = np.linalg.eigvalsh(blocks).sum(axis=0)  # reads the lower triangles, which are filled
+    found: list[tuple[float, int, int]] = []
+    for power in (values.sum(axis=1), values[:, -2])[: min(2, channels)]:
+        curve = log_power(power)
+        for at in local_maxima(curve):
+            prominence, width = peak_extent(curve, at)
+            new = all(abs(at - other) > reach for _, other, reach in found)
+            if new and _is_resonance(at, 1.5 * prominence, min(width, _WIDEST_BINS), data_s):
+                found.append((prominence, int(at), min(width, _WIDEST_BINS)))
+    return [(at, width) for _, at, width in sorted(found, reverse=True)[: 2 * MAX_RESONANCES]]
+
+
+def _is_resonance(at: int, prominence: float, half_width: int, data_s: float) -> bool:
+    hz = float(spectra.bin_hz(np.array(at)))
+    scatter = (data_s * hz * spectra.BIN_LOG * 2 * half_width) ** -0.5
+    hum = half_width <= 2 and bool((abs(hz / _MAINS_HZ - 1) < 0.008).any())
+    clear = prominence >= max(_LEAST_PROMINENCE, 0.4 + 6 * scatter)
+    return clear and half_width <= _WIDEST_BINS and hz > 0.33 and not hum
+
+
+def _sensor_vector(rows: Floats, channels: int) -> Floats:
+    """The vector a whose products a·aᵀ best give these pair values, group by group."""
+    matrix = spectra.as_matrix(rows, channels)
+    shape = np.zeros(channels)
+    for start in range(0, channels, spectra.GROUP):
+        group = slice(start, start + spectra.GROUP)
+        values, vectors = np.linalg.eigh(matrix[group, group])
+        shape[group] = vectors[:, -1] * np.sqrt(max(values[-1], 0))
+    unit: Floats = shape / (np.linalg.norm(shape) + 1e-30)
+    return unit
+
+
+def _distinct(found: list[tuple[float, int, int, Floats]]) -> list[tuple[int, Floats]]:
+    """The most prominent first. Two peaks are one resonance unless apart in place or in shape."""
+    kept: list[tuple[int, int, Floats]] = []
+    for _, at, width, shape in sorted(found, key=lambda item: -item[0]):
+        if all(
+            abs(at - other) > (1.5 * max(width, reach) if (shape @ vector) ** 2 > 0.3 else 2)
+            for other, reach, vector in kept
+        ):
+            kept.append((at, width, shape))
+    return sorted(((at, shape) for at, _, shape in kept[:MAX_RESONANCES]), key=lambda item: item[0])

@@ -1,0 +1,163 @@
+"""Cross-spectra on a logarithmic frequency grid, where a shift in per cent is a translation."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft, sparse
+
+from models.arrays import Floats, Ints, Weights
+
+LOWEST_HZ = 0.25
+HIGHEST_HZ = 480.0
+BIN_LOG = 0.0025
+BIN_PCT = 100 * BIN_LOG
+USABLE_FRACTION = 0.45
+"""Of the sample rate; above it lies the sensor's anti-alias filter."""
+GROUP = 4
+"""Cross terms are kept within groups of this many channels, so that cost is linear in channels."""
+_LEVELLING_BINS = 100
+_TONES_FROM_HZ = 7.0
+
+
+def bin_count(rate_hz: float) -> int:
+    return int(math.log(min(HIGHEST_HZ, USABLE_FRACTION * rate_hz) / LOWEST_HZ) / BIN_LOG)
+
+
+def bin_hz(bins: Floats | Ints) -> Floats:
+    hz: Floats = LOWEST_HZ * np.exp(BIN_LOG * bins)
+    return hz
+
+
+@lru_cache(maxsize=8)
+def pairs(channels: int) -> tuple[Ints, Ints]:
+    """The two channels of each row of a cross-spectrum. The auto-spectra come first."""
+    rows = [(i, i) for i in range(channels)]
+    rows += [(i, j) for i in range(channels) for j in range(i) if i // GROUP == j // GROUP]
+    first, second = np.array(rows).T
+    return first, second
+
+
+def as_matrix(rows: Floats, channels: int) -> Floats:
+    """channels × channels from one value per pair."""
+    first, second = pairs(channels)
+    matrix = np.zeros((channels, channels))
+    matrix[first, second] = matrix[second, first] = rows
+    return matrix
+
+
+def smooth(values: Floats, bins: int) -> Floats:
+    """Moving average along the last axis, with the edges mirrored."""
+    half = min(bins // 2, values.shape[-1] - 1)
+    padded = np.concatenate(
+        [values[..., half:0:-1], values, values[..., -2 : -half - 2 : -1]], axis=-1
+    )
+    box = np.full(2 * half + 1, 1 / (2 * half + 1), values.dtype)
+    rows = [np.convolve(row, box, "valid") for row in padded.reshape(-1, padded.shape[-1])]
+    return np.reshape(rows, values.shape)
+
+
+@dataclass(frozen=True)
+class Spectra:
+    cross: Weights
+    """pairs × bins. Each window is divided by its own smoothed spectrum before averaging, so
+    that one heavy lorry, whose mass lowers the resonances, counts no more than a car."""
+    power: Weights
+    """channels × bins: the plain power density."""
+
+
+def cross_spectra(windows: Weights, rate_hz: float, bins: int, *, event: bool = False) -> Spectra:
+    """From channels × windows × samples, free of NaN. An `event` keeps its early samples."""
+    channels, count, length = windows.shape
+    # Events come in many lengths; rounding up lets them share one table of weights.
+    size = 1 << (2 * length).bit_length() if event else fft.next_fast_len(2 * length, real=True)
+    padded = np.zeros((channels, count, size), np.float32)
+    np.subtract(windows, windows.mean(axis=2, keepdims=True), out=padded[..., :length])
+    padded[..., :length] *= _taper(length, event)
+    binning = _binning(size, round(math.log(rate_hz), 4), bins)
+    transform = fft.rfft(padded, overwrite_x=True)[..., : binning.shape[1]]
+    real, imaginary = transform.real.copy(), transform.imag.copy()
+    first, second = pairs(channels)
+    cross = np.empty((len(first), count, bins), np.float32)
+    for row, (i, j) in enumerate(zip(first, second, strict=True)):
+        product = real[i] * real[j]
+        product += imaginary[i] * imaginary[j]
+        for window in range(count):
+            cross[row, window] = binning @ product[window]
+    cross *= 2 / rate_hz
+    if count > 1:
+        _remove_tones(cross, channels, length / rate_hz)
+    total = cross[:channels].sum(axis=0)
+    level = _broad_level(total)
+    levelled = np.einsum("pwf,wf->pf", cross, 1 / (count * level + 1e-30))
+    return Spectra(levelled, cross[:channels].mean(axis=1))
+
+
+def _broad_level(total: Floats) -> Floats:
+    """A smooth envelope, worked out on a tenth of the bins."""
+    count, bins = total.shape
+    starts = np.arange(0, bins, 10)
+    coarse = np.add.reduceat(total, starts, axis=1) / np.diff(starts, append=bins)
+    for _ in range(3):
+        coarse = smooth(coarse, _LEVELLING_BINS // 10)
+    fine = [np.interp(np.arange(bins), starts + 4.5, row) for row in np.log(coarse + 1e-30)]
+    level: Floats = np.exp(np.array(fine, np.float32)).reshape(count, bins)
+    return level
+
+
+@lru_cache(maxsize=8)
+def _taper(length: int, event: bool) -> Weights:
+    """Hann, or for an event a flat top that falls off sooner at its start than at its end."""
+    position = (np.arange(length) + 0.5) / length
+    rise, fall = (0.1, 0.4) if event else (0.5, 0.5)
+    ramp = np.minimum(1, np.minimum(position / rise, (1 - position) / fall))
+    taper = np.sin(ramp * math.pi / 2) ** 2
+    scaled: Weights = (taper / np.linalg.norm(taper)).astype(np.float32)
+    return scaled
+
+
+@lru_cache(maxsize=8)
+def _binning(size: int, log_rate: float, bins: int) -> "sparse.csr_array[np.float32]":
+    """Gaussian weights from FFT lines to bins. Plain interpolation would pull peaks to a line."""
+    centre = np.minimum(bin_hz(np.arange(bins)) * size / math.exp(log_rate), size // 2)
+    width = 0.6 * np.maximum(1, centre * BIN_LOG)
+    low = np.maximum(0, np.ceil(centre - 3.3 * width)).astype(np.int32)
+    counts = np.minimum(size // 2, centre + 3.3 * width).astype(np.int32) - low + 1
+    ends = np.cumsum(counts, dtype=np.int32)
+    row = np.repeat(np.arange(bins), counts)
+    line = np.arange(ends[-1], dtype=np.int32) - (ends - counts - low)[row]
+    weight = np.exp(-0.5 * ((line - centre[row]) / width[row]) ** 2)
+    weight /= np.bincount(row, weight)[row]
+    pointers = np.concatenate([np.zeros(1, np.int32), ends])
+    return sparse.csr_array((weight.astype(np.float32), line, pointers))
+
+
+@lru_cache(maxsize=8)
+def _tone_flanks(bins: int, window_s: float) -> tuple[Ints, Ints]:
+    """The bins in which tones are looked for, and how far a pure tone spreads from each."""
+    index = np.arange(bins)
+    reach = np.ceil(np.hypot(2.6 / window_s / bin_hz(index) / BIN_LOG, 2.5)).astype(np.int64)
+    inside = (bin_hz(index) > _TONES_FROM_HZ) & (index + 2 * reach < bins) & (index >= 2 * reach)
+    return index[inside], reach[inside]
+
+
+def _remove_tones(cross: Weights, channels: int, window_s: float) -> None:
+    """Bridge over mains hum and machine tones: lines as narrow as the window allows whose strength
+    is the same in every window. A resonance driven at random is neither."""
+    total = cross[:channels].sum(axis=0)
+    mean = total.mean(axis=0)
+    index, reach = _tone_flanks(len(mean), round(window_s, 1))
+    flank = np.maximum(mean[index - reach], mean[index + reach])
+    height = mean[index]
+    narrow = (height > 3 * flank) & (height >= mean[index - 1]) & (height > mean[index + 1])
+    for at in np.flatnonzero(narrow):
+        peak = index[at]
+        if np.exp(np.log(total[:, peak] + 1e-30).mean()) < 0.92 * height[at]:
+            continue
+        spread = reach[at] * (2 if height[at] > 100 * flank[at] else 1)
+        low, high = peak - spread, peak + spread
+        ramp = np.linspace(0, 1, high - low + 1, dtype=np.float32)
+        cross[..., low : high + 1] = (
+            cross[..., low, None] * (1 - ramp) + cross[..., high, None] * ramp
+        )

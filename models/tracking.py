@@ -1,0 +1,141 @@
+"""Where each resonance of the reference lies now: matched filtering of log spectra."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from models import reference as ref
+from models import spectra
+from models.arrays import Flags, Floats
+from models.reference import HALF_BAND, Reference
+
+_DOWN_BINS, _UP_BINS = 300, 80  # the search reaches from -53% to +22%
+_NEAR_BINS = 32
+_SPREAD_BINS = 14
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One value per resonance. Shifts are 100·ln(f / reference): per cent, while they are small."""
+
+    shifts_pct: Floats
+    """NaN where the resonance is not near where the others put it."""
+    sigma_pct: Floats
+    """The scatter to expect from this much data and a peak this clear."""
+    strength: Floats
+    """The peak's height against the reference's; near 0 where there is none."""
+    far_pct: Floats
+    """For a resonance that is missing: where a new peak like it stands. Otherwise NaN."""
+
+
+@dataclass(frozen=True)
+class _Matches:
+    lags: Floats
+    quality: Floats
+    strength: Floats
+
+
+class _Template:
+    """One peak's log shape, with level and slope taken out: they belong to the load."""
+
+    def __init__(self, curve: Floats, peak: int) -> None:
+        self.peak = peak
+        near = slice(HALF_BAND - 4, HALF_BAND + 5)
+        self.prominence, width = ref.peak_extent(curve, near.start + int(curve[near].argmax()))
+        self.half = int(np.clip(4 * width, 10, HALF_BAND))
+        x = np.linspace(-1, 1, 2 * self.half + 1)
+        self.taper = np.cos(x * np.pi / 2.05) ** 2
+        trend = np.stack([np.ones_like(x), x], axis=1)
+        trend /= np.sqrt(self.taper @ trend**2)
+        shape = ref.band(curve, HALF_BAND, self.half)
+        # A neighbour inside the band moves on its own; only this peak may steer the match.
+        for side in (shape[self.half + 4 :], shape[self.half - 4 :: -1]):
+            np.minimum.accumulate(side, out=side)
+        shape = shape - trend @ ((self.taper * shape) @ trend)
+        self.energy = float(self.taper @ shape**2) + 1e-12
+        self.filters = self.taper[:, None] * np.column_stack([shape, trend])
+        slope = np.gradient(shape)
+        pull = np.gradient(self.filters[:, 0])
+        bin_hz = float(spectra.bin_hz(np.array(peak))) * spectra.BIN_LOG
+        # The log of a spectrum averaged over T seconds has variance 1/(T·Δf) in a bin Δf wide.
+        self.sigma_bins = float(np.sqrt(pull @ pull / bin_hz) / (abs(pull @ slope) + 1e-12))
+        self.sigma_strength = float(np.linalg.norm(self.filters[:, 0]) / bin_hz**0.5 / self.energy)
+
+    def matches(self, curve: Floats, data_s: float) -> _Matches:
+        start = self.peak - _DOWN_BINS - self.half
+        span = curve.take(np.arange(start, self.peak + _UP_BINS + self.half + 1), mode="clip")
+        span = (span - span.mean()).astype(np.float64)
+        response = np.correlate(span, self.filters[:, 0])
+        strength = response / self.energy
+        at = ref.local_maxima(strength)
+        at = at[strength[at] > min(0.6, max(0.2, 4 * self.sigma_strength / data_s**0.5))]
+        pieces = sliding_window_view(span, len(self.taper))[at]
+        variance = pieces**2 @ self.taper - ((pieces @ self.filters[:, 1:]) ** 2).sum(axis=1)
+        likeness = response[at] / np.sqrt(self.energy * np.maximum(variance, 1e-12))
+        at, likeness = at[likeness > 0.55], likeness[likeness > 0.55]
+        left, top, right = strength[at - 1], strength[at], strength[at + 1]
+        lags = at - _DOWN_BINS + 0.5 * (left - right) / (left - 2 * top + right)
+        return _Matches(lags, likeness * np.minimum(top, 1), top)
+
+
+class Tracker:
+    """Follows the reference's resonances on one set of channels."""
+
+    def __init__(self, reference: Reference, usable: Flags) -> None:
+        scale = reference.scale * usable
+        self._weights = np.array(
+            [
+                ref.projection(shape, band.mean(axis=1), scale)
+                for shape, band in zip(reference.shapes, reference.bands, strict=True)
+            ],
+            np.float32,
+        )
+        curves = ref.log_power(np.einsum("kp,kpf->kf", self._weights, reference.bands))
+        self._templates = [
+            _Template(c, int(p)) for c, p in zip(curves, reference.peaks, strict=True)
+        ]
+        self.prominence = np.array([template.prominence for template in self._templates])
+        self.visible = (self.prominence > 0.5) & (reference.shapes**2 @ usable > 0.02)
+        # What else each filter answers to in the reference: other resonances, not to be mistaken.
+        self._others = [
+            match.lags[abs(match.lags) > 4] for match in self._match(reference.whole, 1e6)
+        ]
+
+    def _match(self, cross: Floats, data_s: float) -> list[_Matches]:
+        curves = ref.log_power(self._weights @ cross)
+        return [t.matches(c, data_s) for t, c in zip(self._templates, curves, strict=True)]
+
+    def sight(self, cross: Floats, data_s: float, in_range: Flags | bool = True) -> Sighting:
+        """From a pairs × bins cross-spectrum, averaged over `data_s` seconds."""
+        matches = self._match(cross, data_s)
+        watched = np.flatnonzero(self.visible & in_range)
+        common = _common_lag([matches[k] for k in watched])
+        shifts, sigma, strength, far = np.full((4, len(matches)), np.nan)
+        for k in watched:
+            match, strength[k] = matches[k], 0.0
+            offset = match.lags - common
+            to_other = abs(offset[:, None] - self._others[k]).min(axis=1, initial=np.inf)
+            own = (abs(offset) < to_other) | (to_other > _SPREAD_BINS)
+            merit = own * match.quality * np.exp(-0.5 * (offset / (2 * _SPREAD_BINS)) ** 2)
+            near = merit * (abs(offset) <= _NEAR_BINS)
+            new = own * (match.quality > 0.6) * (match.lags < 0) * match.quality
+            if near.any() and (near.max() > 0.25 or not new.any()):
+                best = near.argmax()
+                shifts[k], strength[k] = match.lags[best] * spectra.BIN_PCT, match.strength[best]
+                scatter = self._templates[k].sigma_bins / min(strength[k], 1.0)
+                sigma[k] = scatter * spectra.BIN_PCT / data_s**0.5
+            elif new.any():
+                far[k] = match.lags[new.argmax()] * spectra.BIN_PCT
+        return Sighting(shifts, sigma, strength, far)
+
+
+def _common_lag(matches: list[_Matches]) -> float:
+    """The movement that puts the most resonances on a peak; none, where that does as well."""
+    trials = np.arange(-_DOWN_BINS, _UP_BINS, 2.0)
+    support = np.zeros(len(trials))
+    for match in matches:
+        closeness = 1 / (1 + ((trials[:, None] - match.lags) / (0.5 * _SPREAD_BINS)) ** 2)
+        support += (closeness * match.quality).max(axis=1, initial=0)
+    support *= 1 - 0.5 * np.minimum(1, abs(trials) / 60)
+    return float(trials[support.argmax()]) if support.any() else 0.0
