@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from edge_node.detection.assessment import Assessment, Verdict
@@ -103,21 +103,28 @@ class Baselines:
         log.error("%s", self.halted)
 
     def _check_setup(self) -> None:
-        setup = f"--sensors {','.join(self._channels)} --method {self._settings.method}"
-        setup += " --triaxial" if self._settings.triaxial else ""
-        stored = json.loads(self._store.get("node/setup") or "null")
-        if self._store.under(_CURRENT) and stored and stored.casefold() != setup.casefold():
+        setup = (self._channels, self._settings.method, self._settings.triaxial)
+        stored = self._store.get("node/setup")
+        if stored is None or not self._store.under(_CURRENT):
+            self._store.put({"node/setup": json.dumps(setup).encode()})
+            return
+        before, now = _as_options(*json.loads(stored)), _as_options(*setup)
+        if before.casefold() != now.casefold():
             raise InputError(
-                f"the state folder holds a baseline for `{stored}`, not for `{setup}`; go back to "
+                f"the state folder holds a baseline for `{before}`, not for `{now}`; go back to "
                 "those options, or start a new baseline in another --state-dir"
             )
-        self._store.put({"node/setup": json.dumps(setup).encode()})
+        self._channels = tuple(json.loads(stored)[0])
 
     def _numbers_aside(self) -> list[int]:
         return sorted({int(name.partition("/")[0]) for name in self._store.under(_ASIDE)})
 
     def _clear(self, prefix: str) -> None:
         self._store.put(dict.fromkeys(self._store.under(prefix)), prefix)
+
+
+def _as_options(channels: Sequence[str], method: str, triaxial: bool) -> str:
+    return f"--sensors {','.join(channels)} --method {method}{' --triaxial' * triaxial}"
 
 
 def _aside(number: int) -> str:

@@ -43,7 +43,7 @@ from runtime.state_dir import default_state_dir
 @click.option("--triaxial", is_flag=True, help="Each three channels are one sensor's axes.")
 @click.option("--share-evidence", is_flag=True, help="Let engineers fetch alarms' raw samples.")
 @click.option(
-    "--status-interval", type=Duration(), default="15m", help="Between statuses with no news."
+    "--status-interval", type=Duration(), default="20m", help="Between statuses with no news."
 )
 @connection_options
 @click.option("--check", is_flag=True, help="Test configuration, sensors and broker, then exit.")

@@ -28,7 +28,6 @@ from protocol.states import AlarmState, NodeState
 from protocol.topics import SITE, Kind
 from protocol.wire import MessageError, new_id, utc_now
 
-_BOOKMARK_S = 60.0
 _SPARE_S = 86400.0
 _RETRY_S = 30.0
 
@@ -64,7 +63,7 @@ class Node:
         self._complaints = RateLimit(1 / 60, 10)
         self._amendments = RateLimit(1 / options.status_interval_s, 10)
         self._bookmark: str | None = None
-        self._bookmark_at_s = self._spare_at_s = self._retry_at_s = 0.0
+        self._spare_at_s = self._retry_at_s = 0.0
 
         topic, name = options.connection.topic, options.node
         inputs = [topic(name, k) for k in (Kind.STATUS, Kind.RECEIPT, Kind.COMMAND, Kind.MODEL)]
@@ -104,13 +103,12 @@ class Node:
         self._classifier.feed(batch)
         self._keep(self._recorder.feed(batch))
         assessments = self.baselines.feed(batch)
-        self._bookmark = batch.bookmark
+        self._bookmark = batch.bookmark or self._bookmark
         if assessments:
             self._judge(assessments)
 
     def on_end(self) -> None:
-        if assessments := self.baselines.flush():
-            self._judge(assessments)
+        self._judge(self.baselines.flush() or [self._assessment])
 
     def on_link(self, event: LinkEvent) -> None:
         if not isinstance(event, Received):
@@ -129,8 +127,6 @@ class Node:
         if self.uplink.tick() or (self._store.failure and now_s >= self._retry_at_s):
             self._retry_at_s = now_s + _RETRY_S
             self._store.commit()
-        if self._bookmark and now_s >= self._bookmark_at_s:
-            self._save()
         if self.link.connected:
             self._beat(now_s)
 
@@ -176,8 +172,7 @@ class Node:
                 transitions.append((standing.get("sensor"), self._outbox.add(alarm)))
         learned = self._assessment.baseline_progress < 1 <= assessments[-1].baseline_progress
         self._assessment = assessments[-1]
-        if self.baselines.stage() or transitions:
-            self._save()
+        self._save()
         for _, alarm in transitions:
             self.uplink.announce(alarm)
         for before, alarm in transitions:
@@ -210,10 +205,9 @@ class Node:
             self.uplink.announce(alarm)
 
     def _save(self) -> None:
-        if self._bookmark:
+        """The bookmark moves only with the monitor's state, so a restart skips no samples."""
+        if self.baselines.stage() and self._bookmark:
             self._store.put({"node/bookmark": self._bookmark.encode()})
-        self._bookmark, self._bookmark_at_s = None, time.monotonic() + _BOOKMARK_S
-        self.baselines.stage()
         self._store.commit()
 
     def _keep(self, clips: list[Clip]) -> None:

@@ -90,14 +90,19 @@ class Status(Findings, Presence):
     """The samples' own clock, since the baseline began."""
 
 
-class Alarm(Findings, Message):
-    """An alarm's state since `time`. Equal `journal` and `seq` mean the same transition."""
+class _Headline(Message):
+    """A class of its own so that these fields come first, for a reader of the raw topic."""
 
     kind: AlarmKind
     state: AlarmState
     severity: Severity
     time: AwareDatetime
     text: Text
+
+
+class Alarm(Findings, _Headline):
+    """An alarm's state since `time`. Equal `journal` and `seq` mean the same transition."""
+
     journal: Id | None = None
     """The `boot` of the process that numbered this transition."""
     seq: Count = 0
