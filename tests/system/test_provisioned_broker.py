@@ -14,6 +14,7 @@ import pytest
 from paho.mqtt.client import Client, MQTTv5, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 
+from aggregator.home_assistant import entities
 from protocol.client import NoAnswer, open_link
 from protocol.connection import make_connection
 from protocol.topics import SITE, Kind, Role, Topic, grants
@@ -100,11 +101,11 @@ class Holder:
     """Speaks MQTT 5, in which the broker says that it refused a message."""
 
     def __init__(self, broker, name, wait_until):
-        self.heard, self.accepted, self._answers, self._wait_until = set(), set(), {}, wait_until
+        self._heard, self._answers, self._wait_until = set(), {}, wait_until
         (folder,) = [*broker.root.glob(name), *broker.root.glob(f"[ne]*/{name}")]
         self.client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
         self.client.tls_set_context(broker.connection(folder).tls)
-        self.client.on_message = lambda _, __, message: self.heard.add(message.topic)
+        self.client.on_message = lambda _, __, message: self._heard.add(message.topic)
         self.client.on_publish = lambda _, __, mid, code, ___: self._answers.update({mid: code})
         self.client.on_subscribe = self.client.on_publish
         self.client.connect(HOST, broker.port)
@@ -112,48 +113,59 @@ class Holder:
         self.catch_up()
 
     def catch_up(self):
+        """The topics heard since the last call. The broker answers after sending those."""
         _, mid = self.client.subscribe([("#", 0), ("$SYS/#", 0)])
         self._wait_until(lambda: mid in self._answers)
+        heard, self._heard = self._heard, set()
+        return heard
+
+    def close(self):
+        self.client.disconnect()
+        self.client.loop_stop()
 
     def publish(self, topics):
         sent = {self.client.publish(topic, b"x", qos=1).mid: topic for topic in topics}
         self._wait_until(lambda: sent.keys() <= self._answers.keys())
-        self.accepted = {topic for mid, topic in sent.items() if not self._answers[mid].is_failure}
+        return {topic for mid, topic in sent.items() if not self._answers[mid].is_failure}
 
 
 def test_the_broker_enforces_each_rule_and_allows_nothing_else(provisioned, wait_until):
     broker = provisioned(people=True)
     holders = {name: Holder(broker, name, wait_until) for name in ROLES}
+    discovery = {name: holder.publish(entities("quay", "n1")) for name, holder in holders.items()}
+    found = {name: holder.catch_up() for name, holder in holders.items()}
+    accepted = {name: holder.publish(TOPICS) for name, holder in holders.items()}
+    heard = {name: holder.catch_up() for name, holder in holders.items()}
     for holder in holders.values():
-        holder.publish(TOPICS)
-    for holder in holders.values():
-        holder.catch_up()
-        holder.client.disconnect()
-        holder.client.loop_stop()
-    published = set().union(*(holder.accepted for holder in holders.values()))
+        holder.close()
+    published = set().union(*accepted.values())
 
     def matching(rules, topics):
         found = [{t for t in topics if topic_matches_sub(str(rule), t)} for rule in rules]
         assert all(found), "a rule was not exercised"
         return set().union(*found)
 
-    for name, holder in holders.items():
-        allowed = grants("quay", ROLES[name], name)
-        assert holder.accepted == matching(allowed.write, TOPICS), name
-        assert holder.heard == matching(allowed.read, published), name
+    for name, role in ROLES.items():
+        allowed = grants("quay", role, name)
+        assert accepted[name] == matching(allowed.write, TOPICS), name
+        assert heard[name] == matching(allowed.read, published), name
+
+    assert {name for name, topics in discovery.items() if topics} == {"aggregator"}
+    assert discovery["aggregator"] == found["vic"] == set(entities("quay", "n1"))
+    assert {name for name, topics in found.items() if topics} == {"vic"}
 
     # The promises themselves, apart from the table that the rules come from.
-    def who(verb, topic):
-        return {n for n, h in holders.items() if f"spanwatch/quay/{topic}" in getattr(h, verb)}
+    def who(table, topic):
+        return {name for name, topics in table.items() if f"spanwatch/quay/{topic}" in topics}
 
-    assert all(topic.startswith("spanwatch/quay/n1/") for topic in holders["n1"].accepted)
-    assert who("accepted", "n1/alarm/damage") == who("accepted", "n1/update") == {"n1"}
-    assert who("heard", "n1/update") == {"aggregator"}
-    assert who("accepted", "site/round") == who("accepted", "n1/receipt") == {"aggregator"}
-    assert who("accepted", "n1/command/ana") == who("accepted", "site/command/ana") == {"ana"}
-    assert who("heard", "n1/evidence/ana") == {"ana"}
-    assert holders["vic"].accepted == {"spanwatch/quay/site/query/vic"}
-    assert who("heard", "n1/alarm/damage") >= {"aggregator", "ana", "vic"}
+    assert all(topic.startswith("spanwatch/quay/n1/") for topic in accepted["n1"])
+    assert who(accepted, "n1/alarm/damage") == who(accepted, "n1/update") == {"n1"}
+    assert who(heard, "n1/update") == {"aggregator"}
+    assert who(accepted, "site/round") == who(accepted, "n1/receipt") == {"aggregator"}
+    assert who(accepted, "n1/command/ana") == who(accepted, "site/command/ana") == {"ana"}
+    assert who(heard, "n1/evidence/ana") == {"ana"}
+    assert accepted["vic"] == {"spanwatch/quay/site/query/vic"}
+    assert who(heard, "n1/alarm/damage") >= {"aggregator", "ana", "vic"}
 
 
 def test_only_the_sites_own_client_certificates_get_in(provisioned, tmp_path):
@@ -185,13 +197,11 @@ def test_adding_renewing_and_revoking_take_effect(provisioned, tmp_path):
 def test_a_reload_silences_a_revoked_node_that_is_still_connected(provisioned, wait_until):
     broker = provisioned()
     node = Holder(broker, "n1", wait_until)
-    node.publish(["spanwatch/quay/n1/status"])
-    assert node.accepted
+    assert node.publish(["spanwatch/quay/n1/status"])
     actions.revoke(broker.root, ["n1"])
     broker.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: node.publish(["spanwatch/quay/n1/status"]) or not node.accepted)
-    node.client.disconnect()
-    node.client.loop_stop()
+    wait_until(lambda: not node.publish(["spanwatch/quay/n1/status"]))
+    node.close()
 
 
 def test_retained_alarms_outlive_a_restart_of_the_unprivileged_broker(provisioned, listen):

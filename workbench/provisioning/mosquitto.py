@@ -5,11 +5,22 @@ import pwd
 import stat
 from pathlib import Path
 
+from aggregator import home_assistant
 from protocol.link import MAX_PAYLOAD_BYTES
-from protocol.topics import grants
+from protocol.topics import Role, grants
 from workbench.provisioning.register import Register
 
-MAX_PACKET_BYTES = MAX_PAYLOAD_BYTES + 1024
+LIMITS = f"""\
+# Mosquitto drops messages beyond the queue limits without telling anyone.
+max_packet_size {MAX_PAYLOAD_BYTES + 1024}
+max_connections 4096
+max_inflight_messages 200
+max_queued_messages 20000
+max_queued_bytes 67108864
+set_tcp_nodelay true
+"""
+# Home Assistant joins as a viewer, and finds its entities here.
+_DISCOVERY = {Role.AGGREGATOR: "write", Role.VIEWER: "read"}
 
 
 def prepare(register: Register, folder: Path) -> str:
@@ -38,14 +49,7 @@ persistence_location {folder}/data/
 autosave_interval 300
 persistent_client_expiration 14d
 
-# Mosquitto drops messages beyond the queue limits without telling anyone.
-max_packet_size {MAX_PACKET_BYTES}
-max_connections 4096
-max_inflight_messages 200
-max_queued_messages 20000
-max_queued_bytes 67108864
-set_tcp_nodelay true
-"""
+{LIMITS}"""
 
 
 def access_list(register: Register) -> str:
@@ -56,6 +60,8 @@ def access_list(register: Register) -> str:
         lines += ["", f"user {name}"]
         lines += [f"topic read {topic}" for topic in allowed.read]
         lines += [f"topic write {topic}" for topic in allowed.write]
+        if access := _DISCOVERY.get(member.role):
+            lines.append(f"topic {access} {home_assistant.PREFIX}/+/+/+/config")
     return "\n".join(lines) + "\n"
 
 
