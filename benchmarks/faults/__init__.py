@@ -1,0 +1,1 @@
+"""The fault run: a provisioned site under kills and broken links."""
