@@ -18,6 +18,7 @@ from protocol.commands import (
     Request,
     UndoRebaseline,
 )
+from protocol.model_transfer import ModelPiece
 from protocol.topics import Kind
 from protocol.wire import MessageError
 from runtime.errors import InputError
@@ -44,6 +45,7 @@ class Orders:
         self._files, self._models = files, models
 
     def on_model_piece(self, user: str, payload: bytes) -> None:
+        ModelPiece.decode(payload)  # rubbish is refused here, and takes no place in the queue
         self._later(self._models, user, Kind.REPLY, lambda: self._classifier.handle(payload))
 
     def on_command(self, user: str, payload: bytes) -> None:

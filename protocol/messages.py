@@ -91,7 +91,7 @@ class Status(Findings, Presence):
 
 
 class _Headline(Message):
-    """A class of its own so that these fields come first, for a reader of the raw topic."""
+    """Apart, so that these fields come first for a reader of the raw topic."""
 
     kind: AlarmKind
     state: AlarmState
@@ -113,8 +113,8 @@ class Alarm(Findings, _Headline):
 class Events(Message):
     """The oldest transitions in a node's outbox, in order, repeated until a Receipt covers them.
 
-    The receiver stores those beyond the last `seq` that it holds of this journal. A journal need not
-    start at 1, and `seq` jumps where the outbox overflowed.
+    The receiver stores those beyond the last `seq` that it holds of this journal. A journal need
+    not start at 1, and `seq` jumps where the outbox overflowed.
     """
 
     MAX_BYTES: ClassVar[int] = MAX_EVENTS * Alarm.MAX_BYTES

@@ -192,3 +192,16 @@ def listen():
     yield start
     for listener in listeners:
         listener.link.close(0)
+
+
+@pytest.fixture
+def start_node(spawn, tmp_path):
+    """A node on the simulated bridge, cheaply: 100 Hz and a baseline of 15 minutes."""
+
+    def start(broker, story, *more, name="n1", folder=None, sensors="A13-A16", speed=0, env=None):
+        words = ["--broker", broker.url, "--node", name, "--state-dir", tmp_path / (folder or name)]
+        words += ["--source", f"sim:{story}", "--sensors", sensors, "--rate", 100]
+        words += ["--baseline", "15m", "--speed", speed, "--json"]
+        return spawn("edge-node", *words, *more, env=env)
+
+    return start
