@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from edge_node.sources.selection import find_channel, listed
-from models.hcg.card import INPUT, METADATA_KEY, OUTPUTS, ModelCard
+from models.hcg.card import INPUT, METADATA_KEY, OUTPUTS, STEADY_WINDOWS, ModelCard
 from runtime.errors import InputError
 
 _ACCELERATORS = ("TensorrtExecutionProvider", "CUDAExecutionProvider")
@@ -86,10 +86,11 @@ class Model:
             return None
         pooled = np.exp(np.log(np.clip(rows, 1e-6, 1), dtype=np.float64).mean(axis=0))
         pooled /= pooled.sum()
+        limit = self.card.steady_novelty if len(rows) >= STEADY_WINDOWS else 1.0
         return Verdict(
             self.card.labels[int(pooled.argmax())],
             dict(zip(self.card.labels, pooled.tolist(), strict=True)),
-            float(np.median([e.novelty for e in evidence if e.probabilities is not None])),
+            float(np.median([e.novelty for e in evidence if e.probabilities is not None])) / limit,
         )
 
 

@@ -15,6 +15,7 @@ MAX_CHANNELS = 64
 MIN_WINDOW_SAMPLES = 64
 MAX_WINDOW_SAMPLES = 16384
 MAX_LABEL_LENGTH = 64
+STEADY_WINDOWS = 8
 
 _Label = Annotated[str, Field(max_length=MAX_LABEL_LENGTH, pattern=r"^[^\x00-\x1f\x7f-\x9f]+$")]
 
@@ -28,6 +29,8 @@ class ModelCard(BaseModel):
     rate_hz: float = Field(ge=1)
     window_samples: int = Field(ge=MIN_WINDOW_SAMPLES, le=MAX_WINDOW_SAMPLES)
     simulated: bool
+    steady_novelty: float = Field(default=1.0, gt=0, le=1)
+    """The limit for the median novelty of STEADY_WINDOWS or more, which scatters less than one."""
 
     @property
     def window_s(self) -> float:

@@ -5,13 +5,18 @@ The filters' residuals are the sharp test, but traffic and weather blunt it. Whe
 still shows the class's resonances is the coarse test, which they hardly touch.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 
+from models.hcg.card import STEADY_WINDOWS
 from models.hcg.discriminant import SMALLEST_SPREAD
 
 _QUANTILE = 0.95
 _MARGIN = 1.5
+_STEADY_MARGIN = 1.3
+_STEADY_RECORDS = 12
 _SMOOTHED_BANDS = 15
 
 
@@ -88,3 +93,16 @@ class Familiarity(nn.Module):
 
     def forward(self, traits: Tensor) -> Tensor:
         return torch.log2(1 + self.distances(traits).amin(dim=1) / self.limit)
+
+
+def steady_limit(novelty: Tensor, records: Tensor) -> float:
+    """A tighter limit for long recordings, if enough held-out records show how far they stray."""
+    runs = [novelty[records == record] for record in torch.unique(records)]
+    reached = [
+        float(run.unfold(0, STEADY_WINDOWS, STEADY_WINDOWS).quantile(0.5, dim=1).max())
+        for run in runs
+        if len(run) >= STEADY_WINDOWS
+    ]
+    if len(reached) < _STEADY_RECORDS:
+        return 1.0
+    return min(1.0, math.log2(1 + _STEADY_MARGIN * (2 ** max(reached) - 1)))

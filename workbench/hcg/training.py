@@ -15,6 +15,7 @@ from models.hcg.card import ModelCard
 from models.hcg.classifier import Hcg, deal_folds, fit
 from models.hcg.descent import Schedule
 from models.hcg.export import export
+from models.hcg.familiarity import steady_limit
 from models.hcg.front_end import in_chunks
 from runtime.errors import InputError
 from runtime.state_dir import write_atomically
@@ -49,6 +50,9 @@ def train(folder: Path, out: Path, options: Options) -> dict[str, Any]:
         held = _hold_out(data, options.seed)
         trial = _fit(data, ~held, options, progress, "Training for the test")
         outputs = in_chunks(lambda chunk: torch.column_stack(trial(chunk)), data.samples[held])
+        if not data.split_by_time:
+            limit = steady_limit(outputs[:, -1], data.records[held])
+            card = card.model_copy(update={"steady_novelty": limit})
         network = _fit(data, torch.ones_like(held), options, progress, "Training on all")
         task = progress.add_task("Exporting", total=1)
         exported = export(network, card)
