@@ -14,11 +14,12 @@ import socket
 import ssl
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from protocol.connection import Connection
@@ -101,6 +102,7 @@ class Link:
         # for each attempt, so that the broker drops our own half-open connection.
         self._client_id = f"sw{secrets.token_hex(10)}"
         self._inbox: queue.SimpleQueue[LinkEvent | None] = queue.SimpleQueue()
+        self._early: deque[MQTTMessage] = deque(maxlen=MAX_UNACKNOWLEDGED)
         self._bytes_in = self._bytes_out = 0
         self._rate = RateLimit()
         self._client: Client | None = None
@@ -192,6 +194,7 @@ class Link:
     def _run_connection(self) -> str:
         client, self._refusal = self._new_client(), None
         connection = self.connection
+        self._early.clear()
         client.connect(connection.host, connection.port, connection.keepalive_s)
         deadline_s = time.monotonic() + _HANDSHAKE_S
         try:
@@ -243,6 +246,8 @@ class Link:
         self.session += 1
         self._client = client
         self._inbox.put(Connected())
+        while self._early:
+            self._on_message(client, None, self._early.popleft())
 
     def _on_publish(self, client: Client, *_: Any) -> None:
         # A broker that leaves Nagle's algorithm on holds its next packet until we acknowledge
@@ -259,6 +264,12 @@ class Link:
 
     def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
         name, payload = message.topic, bytes(message.payload)
+        # amqtt greets a client with what is retained for every other client's subscriptions.
+        if message.retain and not any(topic_matches_sub(f, name) for f, _qos in self._filters):
+            return
+        if not self.connected:  # a broker may deliver before it confirms the subscription
+            self._early.append(message)
+            return
         if (
             len(payload) > MAX_PAYLOAD_BYTES
             or self._bytes_in - self._bytes_out > MAX_BACKLOG_BYTES

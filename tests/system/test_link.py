@@ -65,3 +65,17 @@ def test_a_request_gets_its_own_reply_its_refusal_or_a_time_out(broker):
                 client.ask("n1", FetchEvidence(name="x"), EvidencePiece)
         with Client(connection, 2) as client, pytest.raises(NoAnswer, match="node n2"):
             client.ask("n2", FetchEvidence(name="x"), Reply)
+
+
+def test_a_link_gets_the_retained_messages_that_it_asked_for_and_no_others(broker, listen):
+    other = listen(broker.connection(), "mine", "theirs")
+    for name in ("theirs", "mine"):
+        other.link.publish(name, b"1", retain=True)
+    other.wait_for("mine")
+    listener = listen(broker.connection(), "mine")
+    other.link.publish("mine", b"2")
+    listener.wait_for("mine", lambda value: value == 2)
+    assert {(m.name, m.payload, m.retained) for m in listener.heard} == {
+        ("mine", b"1", True),
+        ("mine", b"2", False),
+    }
