@@ -1,0 +1,116 @@
+"""Every alarm of the site in its life cycle, and the history that they make. No I/O."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from aggregator import lifecycle
+from protocol.desk import ALARM_TOPICS, Acknowledge, AlarmRecord, Entry, Shelve, Standing
+from protocol.messages import Alarm, AlarmKind
+from protocol.states import Severity
+
+Key = tuple[str, AlarmKind]
+
+
+class RefusedError(Exception):
+    """An engineer's request cannot be met. The message says why."""
+
+
+@dataclass
+class Changes:
+    records: dict[Key, AlarmRecord] = field(default_factory=dict)
+    entries: list[Entry] = field(default_factory=list)
+    notices: list[AlarmRecord] = field(default_factory=list)
+    """Alarms of which people must be told: risen if active, else over."""
+
+
+class Annunciator:
+    def __init__(self, records: list[AlarmRecord]) -> None:
+        self.records: dict[Key, AlarmRecord] = {(r.node, r.kind): r for r in records}
+        self._changes = Changes()
+
+    def take_changes(self) -> Changes:
+        changes, self._changes = self._changes, Changes()
+        return changes
+
+    def record(self, node: str, kind: AlarmKind) -> AlarmRecord:
+        return self.records.get((node, kind)) or AlarmRecord(node=node, kind=kind)
+
+    def is_active(self, node: str, kind: AlarmKind) -> bool:
+        return (node, kind) in self.records and self.records[node, kind].active
+
+    def open_records(self, node: str) -> tuple[AlarmRecord, ...]:
+        records = (self.records.get((node, kind)) for kind in ALARM_TOPICS)
+        return tuple(r for r in records if r and r.standing is not Standing.NORMAL)
+
+    def report(self, node: str, alarm: Alarm, now: datetime) -> None:
+        self._put(lifecycle.report(self.record(node, alarm.kind), alarm, now), now)
+
+    def log_transition(self, node: str, alarm: Alarm, now: datetime) -> None:
+        self._changes.entries.append(Entry.of_transition(node, alarm, now))
+
+    def log(
+        self,
+        node: str,
+        event: str,
+        text: str,
+        now: datetime,
+        by: str | None = None,
+        kind: AlarmKind | None = None,
+    ) -> None:
+        entry = Entry(time=now, stored=now, node=node, event=event, kind=kind, text=text, by=by)
+        self._changes.entries.append(entry)
+
+    def acknowledge(self, request: Acknowledge, by: str, now: datetime) -> list[AlarmRecord]:
+        waiting = [
+            record
+            for record in self.records.values()
+            if request.node in (None, record.node)
+            and request.kind in (None, record.kind)
+            and lifecycle.awaits_acknowledgement(record)
+        ]
+        for record in waiting:
+            if request.seen is not None and record.severity.rank > request.seen.rank:
+                raise RefusedError(f"The alarm has risen to {record.severity}; look at it again.")
+        for record in waiting:
+            self._put(lifecycle.acknowledge(record, by, request.note, now), now)
+            self.log(record.node, request.action, request.note, now, by, record.kind)
+        return waiting
+
+    def shelve(self, request: Shelve, by: str, now: datetime) -> str:
+        record = self.record(request.node, request.kind)
+        name = f"{request.kind} alarm of {request.node}"
+        if request.duration_s == 0:
+            if record.standing is not Standing.SHELVED:
+                raise RefusedError(f"The {name} is not shelved.")
+            self._put(lifecycle.unshelve(record), now)
+            self.log(record.node, "unshelve", request.note, now, by, record.kind)
+            return f"The {name} is off the shelf."
+        if not request.note.strip():
+            raise RefusedError("Shelving needs a note that says why.")
+        until = now + timedelta(seconds=request.duration_s)
+        self._put(lifecycle.shelve(record, by, request.note, now, until), now)
+        span = f"until {until:%Y-%m-%d %H:%M} UTC"
+        self.log(record.node, request.action, f"{request.note} ({span})", now, by, record.kind)
+        return f"Shelved the {name} {span}."
+
+    def dismiss(self, node: str, kind: AlarmKind, by: str, note: str, now: datetime) -> None:
+        """End an alarm whose ground an engineer has taken away. No all-clear is sent for it."""
+        record = lifecycle.unshelve(lifecycle.clear(self.record(node, kind), now))
+        record = lifecycle.acknowledge(record, by, note, now)
+        self._put(record.model_copy(update={"notified": Severity.NONE}), now)
+
+    def tick(self, now: datetime) -> None:
+        for record in list(self.records.values()):
+            if lifecycle.shelf_is_over(record, now):
+                self.log(record.node, "unshelve", "The shelving has ended.", now, kind=record.kind)
+                self._put(lifecycle.unshelve(record), now)
+            elif record.notified is not Severity.NONE:
+                self._put(record, now)
+
+    def _put(self, record: AlarmRecord, now: datetime) -> None:
+        told = lifecycle.notify(record, now)
+        if told.notified is not record.notified:
+            self._changes.notices.append(told)
+        if told != self.record(told.node, told.kind):
+            self.records[told.node, told.kind] = told
+            self._changes.records[told.node, told.kind] = told

@@ -1,0 +1,113 @@
+"""Engineers' requests: each acts once, however often it arrives, and is written in the history."""
+
+from collections.abc import Iterable
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from aggregator.annunciator import RefusedError
+from aggregator.clock import Now
+from aggregator.fleet import Fleet
+from aggregator.store import Store
+from protocol.commands import Rebaseline, Reply, Request, UndoRebaseline
+from protocol.desk import Acknowledge, Answer, GetHistory, GetOverview, Retire, Shelve
+from protocol.wire import MessageError, printable
+
+Command = Acknowledge | Shelve | Retire
+Query = GetOverview | GetHistory
+M = TypeVar("M", bound=BaseModel)
+
+COMMANDS: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="action")])
+QUERIES: TypeAdapter[Query] = TypeAdapter(Annotated[Query, Field(discriminator="action")])
+
+_OVERHEARD: dict[str, type[Rebaseline] | type[UndoRebaseline]] = {
+    "rebaseline": Rebaseline,
+    "undo-rebaseline": UndoRebaseline,
+}
+_REMEMBERED = 10_000
+_PAGE_BYTES = Answer.MAX_BYTES // 2
+
+
+def read_request(kinds: TypeAdapter[M], payload: bytes) -> M | Reply:
+    """The request, or the refusal to send back. Raises MessageError if it has not even an id."""
+    header = Request.decode(payload)
+    try:
+        return kinds.validate_json(payload)
+    except ValidationError as error:
+        first = error.errors(include_url=False, include_input=False)[0]
+        text = printable(f"{first['loc'][-1] if first['loc'] else 'action'}: {first['msg']}")
+        return Reply(id=header.id, ok=False, text=text[:300])
+
+
+def first_page(items: Iterable[M]) -> tuple[tuple[M, ...], bool]:
+    """As many as fit in one answer, and whether there are more."""
+    page: list[M] = []
+    size = 0
+    for item in items:
+        size += len(item.model_dump_json().encode())
+        if page and size > _PAGE_BYTES:
+            return tuple(page), True
+        page.append(item)
+    return tuple(page), False
+
+
+class Desk:
+    def __init__(self, fleet: Fleet, store: Store) -> None:
+        self._fleet, self._store = fleet, store
+        self._replies = store.parts("reply", Reply)
+        self._overheard: dict[str, Rebaseline | UndoRebaseline] = {}
+
+    def act(self, request: Command, by: str, now: Now) -> Reply:
+        key = f"{by}/{request.id}"
+        if key not in self._replies:
+            try:
+                reply = Reply(id=request.id, ok=True, text=self._carry_out(request, by, now))
+            except RefusedError as refusal:
+                reply = Reply(id=request.id, ok=False, text=str(refusal))
+            self._remember(key, reply, now)
+        return self._replies[key]
+
+    def overhear_command(self, node: str, by: str, payload: bytes) -> None:
+        header = Request.decode(payload)
+        if kind := _OVERHEARD.get(header.action):
+            self._overheard[f"{node}/{by}/{header.id}"] = kind.decode(payload)
+            if len(self._overheard) > _REMEMBERED:
+                del self._overheard[next(iter(self._overheard))]
+
+    def overhear_reply(self, node: str, by: str, payload: bytes, now: Now) -> None:
+        if not self._overheard:
+            return
+        try:
+            reply = Reply.decode(payload)
+        except MessageError:
+            return  # A reply of another form, to a command that is none of our business.
+        key = f"{node}/{by}/{reply.id}"
+        request = self._overheard.pop(key, None)
+        if request is None or not reply.ok or key in self._replies:
+            return
+        self._remember(key, reply, now)
+        annunciator = self._fleet.annunciator
+        annunciator.log(node, request.action, request.reason, now.wall, by)
+        if isinstance(request, Rebaseline):
+            annunciator.dismiss(node, "damage", by, request.reason, now.wall)
+            self._fleet.changed.add(node)
+
+    def _carry_out(self, request: Command, by: str, now: Now) -> str:
+        if isinstance(request, Retire):
+            return self._fleet.retire(request, by, now.wall)
+        if request.node is not None:
+            self._fleet.require(request.node)
+        if isinstance(request, Shelve):
+            return self._fleet.annunciator.shelve(request, by, now.wall)
+        done = self._fleet.annunciator.acknowledge(request, by, now.wall)
+        if len(done) == 1:
+            return f"Acknowledged the {done[0].kind} alarm of {done[0].node}."
+        return f"Acknowledged {len(done)} alarms." if done else "Nothing awaits acknowledgement."
+
+    def _remember(self, key: str, reply: Reply, now: Now) -> None:
+        self._replies[key] = reply
+        self._store.put("reply", key, reply, now.steady_s)
+        if len(self._replies) > _REMEMBERED:
+            oldest = next(iter(self._replies))
+            del self._replies[oldest]
+            self._store.put("reply", oldest, None, now.steady_s)

@@ -1,0 +1,137 @@
+"""The life cycle of one alarm, after ISA-18.2. No I/O: each function gives the next record.
+
+Rules:
+- An alarm that came needs an acknowledgement, even if it has gone again.
+- Acknowledging or shelving accepts the present severity. A higher one asks for attention again.
+  An alarm shelved in advance, as before work on a node, is accepted up to `warning`.
+- `unknown` changes nothing: only `clear` ends an alarm.
+- People are notified once for each severity above `advisory`, and once more when the alarm has
+  stayed clear for ALL_CLEAR_AFTER. An alarm that chatters therefore costs them two messages.
+"""
+
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from protocol.desk import AlarmRecord, Standing
+from protocol.messages import Alarm, Findings
+from protocol.states import AlarmState, Severity
+
+ALL_CLEAR_AFTER = timedelta(minutes=15)
+_CLOCK_SLACK = timedelta(minutes=1)
+
+
+class _Event(Enum):
+    RISE = auto()
+    CLEAR = auto()
+    ACKNOWLEDGE = auto()
+
+
+_NEXT = {
+    (Standing.NORMAL, _Event.RISE): Standing.UNACKNOWLEDGED,
+    (Standing.RETURNED, _Event.RISE): Standing.UNACKNOWLEDGED,
+    (Standing.ACKNOWLEDGED, _Event.RISE): Standing.UNACKNOWLEDGED,
+    (Standing.SHELVED, _Event.RISE): Standing.UNACKNOWLEDGED,
+    (Standing.UNACKNOWLEDGED, _Event.CLEAR): Standing.RETURNED,
+    (Standing.ACKNOWLEDGED, _Event.CLEAR): Standing.NORMAL,
+    (Standing.UNACKNOWLEDGED, _Event.ACKNOWLEDGE): Standing.ACKNOWLEDGED,
+    (Standing.RETURNED, _Event.ACKNOWLEDGE): Standing.NORMAL,
+}
+_UNATTENDED = {"by": None, "at": None, "note": "", "shelved_until": None, "accepted": Severity.NONE}
+
+
+def report(record: AlarmRecord, alarm: Alarm, now: datetime) -> AlarmRecord:
+    if alarm.state is AlarmState.UNKNOWN:
+        return record
+    if alarm.state is AlarmState.CLEAR:
+        return clear(record, now)
+    severity = Severity.ADVISORY if alarm.severity is Severity.NONE else alarm.severity
+    findings = Findings(**{name: getattr(alarm, name) for name in Findings.model_fields})
+    since = record.since if record.active else now
+    record = _with(
+        record, active=True, since=since, severity=severity, text=alarm.text, findings=findings
+    )
+    if record.standing is Standing.NORMAL or severity.rank > record.accepted.rank:
+        return _with(_after(record, _Event.RISE), **_UNATTENDED)
+    return record
+
+
+def clear(record: AlarmRecord, now: datetime) -> AlarmRecord:
+    if not record.active:
+        return record
+    return _with(_after(record, _Event.CLEAR), active=False, since=now)
+
+
+def awaits_acknowledgement(record: AlarmRecord) -> bool:
+    return (record.standing, _Event.ACKNOWLEDGE) in _NEXT
+
+
+def acknowledge(record: AlarmRecord, by: str, note: str, now: datetime) -> AlarmRecord:
+    if not awaits_acknowledgement(record):
+        return record
+    record = _after(record, _Event.ACKNOWLEDGE)
+    return _with(record, by=by, at=now, note=note, accepted=record.severity)
+
+
+def shelve(record: AlarmRecord, by: str, note: str, now: datetime, until: datetime) -> AlarmRecord:
+    accepted = record.severity if record.active else Severity.WARNING
+    if record.kind == "silent":
+        accepted = Severity.WARNING  # Silence climbs with time alone, which is no news.
+    return _with(
+        record,
+        standing=Standing.SHELVED,
+        by=by,
+        at=now,
+        note=note,
+        shelved_until=until,
+        accepted=accepted,
+    )
+
+
+def unshelve(record: AlarmRecord) -> AlarmRecord:
+    if record.standing is not Standing.SHELVED:
+        return record
+    if not record.active:
+        return _with(record, standing=Standing.NORMAL, **_UNATTENDED)
+    return _with(record, standing=Standing.UNACKNOWLEDGED, notified=Severity.NONE, **_UNATTENDED)
+
+
+def shelf_is_over(record: AlarmRecord, now: datetime) -> bool:
+    """A clock that jumps back past the shelving ends it too, or it might last for years."""
+    if record.at is None or record.shelved_until is None:
+        return False
+    return not record.at - _CLOCK_SLACK <= now < record.shelved_until
+
+
+def notify(record: AlarmRecord, now: datetime) -> AlarmRecord:
+    """Where `notified` changes, people are owed a message: an all-clear if it fell to `none`."""
+    if record.active:
+        known = max(record.notified.rank, Severity.ADVISORY.rank)
+        if record.standing is Standing.UNACKNOWLEDGED and record.severity.rank > known:
+            return _with(record, notified=record.severity)
+    elif (
+        record.notified is not Severity.NONE
+        and record.since is not None
+        and abs(now - record.since) >= ALL_CLEAR_AFTER
+    ):
+        return _with(record, notified=Severity.NONE)
+    return record
+
+
+def urgency(record: AlarmRecord) -> tuple[bool, bool, int, bool, float, str]:
+    """Sorts what an engineer should read first to the front."""
+    return (
+        not record.active,
+        record.standing is not Standing.UNACKNOWLEDGED,
+        -record.severity.rank,
+        record.kind != "damage",
+        -(record.findings.score or 0),
+        record.node,
+    )
+
+
+def _after(record: AlarmRecord, event: _Event) -> AlarmRecord:
+    return _with(record, standing=_NEXT.get((record.standing, event), record.standing))
+
+
+def _with(record: AlarmRecord, **changes: object) -> AlarmRecord:
+    return record.model_copy(update=changes)

@@ -1,0 +1,155 @@
+"""What the aggregator keeps: named parts of its state, the alarm history, and trends.
+
+Everything is bounded by count and not by age, so a clock that jumps deletes nothing.
+"""
+
+import json
+import logging
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Literal, NamedTuple, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from aggregator.clock import Now
+from aggregator.database import Database
+from protocol.desk import Entry, GetHistory
+from protocol.messages import Findings
+
+M = TypeVar("M", bound=BaseModel)
+PartKind = Literal["model", "pace", "outcome", "node", "record", "reply", "notice"]
+
+ENTRIES_PER_NODE = 10_000
+LAZY_S = 60.0
+"""How long a write may wait whose loss in a crash costs nothing that matters."""
+
+
+class Tier(NamedTuple):
+    """A ring of readings, one for each step, that overwrites itself after `span_s`."""
+
+    step_s: int
+    slots: int
+
+    @property
+    def span_s(self) -> int:
+        return self.step_s * self.slots
+
+
+TIERS = {
+    "hour": Tier(3, 1200),
+    "week": Tier(15 * 60, 672),
+    "year": Tier(6 * 3600, 1464),
+    "decade": Tier(7 * 86400, 522),
+}
+
+
+class Reading(NamedTuple):
+    time_s: float
+    peak_score: float | None
+    """The highest of its step, so that thinning hides no excursion. The rest are the latest."""
+    temperature_c: float | None
+    shifts_pct: dict[str, float | None]
+    """By the resonance's reference frequency."""
+
+
+_ADD_READING = """
+    INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+        peak_score = CASE
+            WHEN bucket = excluded.bucket AND peak_score >= ifnull(excluded.peak_score, 0)
+            THEN peak_score ELSE excluded.peak_score END,
+        bucket = excluded.bucket, time_s = excluded.time_s,
+        temperature_c = excluded.temperature_c, shifts = excluded.shifts
+"""
+_TRIM_HISTORY = """
+    DELETE FROM history WHERE node = ?1 AND number <=
+        (SELECT number FROM history WHERE node = ?1 ORDER BY number DESC LIMIT 1 OFFSET ?2)
+"""
+
+log = logging.getLogger(__name__)
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._peaks: dict[tuple[str, int], tuple[int, float | None]] = {}
+
+    def raw_parts(self, kind: PartKind) -> dict[str, bytes]:
+        """Oldest write first."""
+        sql = "SELECT name, value FROM parts WHERE kind = ? ORDER BY rowid"
+        return dict(self.database.read(sql, (kind,)))
+
+    def parts(self, kind: PartKind, model: type[M]) -> dict[str, M]:
+        found = {}
+        for name, value in self.raw_parts(kind).items():
+            try:
+                found[name] = model.model_validate_json(value)
+            except ValidationError:
+                log.error("the stored %s %r is damaged, and is left out", kind, name)
+        return found
+
+    def put(self, kind: PartKind, name: str, value: BaseModel | bytes | None, by_s: float) -> None:
+        """None deletes the part."""
+        if value is None:
+            sql, values = "DELETE FROM parts WHERE kind = ? AND name = ?", []
+        else:
+            sql = "INSERT OR REPLACE INTO parts VALUES (?, ?, ?)"
+            values = [value if isinstance(value, bytes) else value.model_dump_json().encode()]
+        self.database.write(sql, (kind, name, *values), by_s, (kind, name))
+
+    def add_entry(self, entry: Entry, by_s: float) -> None:
+        sql = "INSERT INTO history (node, stored_s, entry) VALUES (?, ?, ?)"
+        text = entry.model_dump_json(exclude_defaults=True)
+        self.database.write(sql, (entry.node, entry.stored.timestamp(), text), by_s)
+        trim = (entry.node, ENTRIES_PER_NODE)
+        self.database.write(_TRIM_HISTORY, trim, by_s, ("trim", entry.node))
+
+    def history(self, query: GetHistory, now: Now) -> Iterator[Entry]:
+        """Oldest first."""
+        where, values = "number > ?", list[object]([query.after])
+        if query.node is not None:
+            where += " AND node = ?"
+            values.append(query.node)
+        if query.within_s is not None:
+            where += " AND stored_s >= ?"
+            values.append(now.wall.timestamp() - query.within_s)
+        return self._entries(f"WHERE {where} ORDER BY number", values)
+
+    def latest_entries(self, count: int) -> list[Entry]:
+        return list(self._entries("ORDER BY number DESC LIMIT ?", [count]))
+
+    def add_reading(self, node: str, findings: Findings, now: Now) -> None:
+        if self.database.failure:
+            return  # What memory we have for waiting writes is kept for alarms.
+        time_s = now.wall.timestamp()
+        shifts = json.dumps(
+            {
+                f"{r.reference_hz:.3g}": None if r.shift_pct is None else round(r.shift_pct, 2)
+                for r in findings.resonances
+            },
+            separators=(",", ":"),
+        )
+        for step_s, slots in TIERS.values():
+            bucket, peak = int(time_s // step_s), findings.score
+            # A waiting write is replaced by this one, so its peak has to be carried over.
+            last_bucket, last_peak = self._peaks.get((node, step_s), (None, None))
+            if last_bucket == bucket and last_peak is not None:
+                peak = max(last_peak, peak or 0.0)
+            self._peaks[node, step_s] = (bucket, peak)
+            place = (node, step_s, bucket % slots)
+            values = (*place, bucket, time_s, peak, findings.temperature_c, shifts)
+            self.database.write(_ADD_READING, values, now.steady_s + LAZY_S, place)
+
+    def readings(self, node: str, tier: Tier, now: Now) -> list[Reading]:
+        self.database.commit(now.steady_s)
+        since = now.wall - timedelta(seconds=tier.span_s)
+        rows = self.database.read(
+            "SELECT time_s, peak_score, temperature_c, shifts FROM readings "
+            "WHERE node = ? AND step_s = ? AND time_s BETWEEN ? AND ? ORDER BY time_s",
+            (node, tier.step_s, since.timestamp(), now.wall.timestamp()),
+        )
+        return [Reading(at_s, peak, heat, json.loads(shifts)) for at_s, peak, heat, shifts in rows]
+
+    def _entries(self, clause: str, values: list[object]) -> Iterator[Entry]:
+        rows = self.database.read(f"SELECT number, entry FROM history {clause}", values)
+        for number, text in rows:
+            yield Entry.model_validate_json(text).model_copy(update={"number": number})

@@ -1,0 +1,217 @@
+"""The routes. Pages are drawn here, from templates that escape every value."""
+
+import functools
+import secrets
+from collections.abc import Awaitable, Callable
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+from zoneinfo import ZoneInfo
+
+import jinja2
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, ValidationError
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.middleware.sessions import SessionMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from aggregator import lifecycle
+from aggregator.clock import Now
+from aggregator.desk import COMMANDS, read_request
+from aggregator.site import Site
+from aggregator.store import TIERS
+from aggregator.web.access import Access
+from aggregator.web.metrics import SiteCollector
+from aggregator.web.plan import Plan
+from aggregator.web.snapshot import Snapshot, most_moved
+from protocol.commands import Reply
+from protocol.wire import MessageError
+from runtime.errors import InputError
+
+T = TypeVar("T")
+Handler = Callable[[Request, bytes], Response]
+
+MAX_BODY_BYTES = 8 * 1024
+SESSION_S = 14 * 86400
+_HERE = Path(__file__).parent
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+class Call(Protocol):
+    def __call__(self, function: Callable[[Site, Now], T]) -> T: ...
+
+
+class _Credentials(BaseModel):
+    name: str
+    password: str
+
+
+class _Routes:
+    def __init__(self, call: Call, site: str, access: Access, plan: Plan | None) -> None:
+        self._call, self._site, self._access, self._plan = call, site, access, plan
+        self._templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(_HERE / "templates"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._templates.globals.update(
+            most_moved=most_moved, awaits=lifecycle.awaits_acknowledgement, spans=TIERS
+        )
+
+    def page(self, request: Request, _: bytes) -> Response:
+        if not self._access.may_look(request):
+            return self._render("locked.html", request, 401)
+        return self._render("page.html", request, **self._live_values(request))
+
+    def live(self, request: Request, _: bytes) -> Response:
+        self._access.check_look(request)
+        return self._render("live.html", request, **self._live_values(request))
+
+    def chart(self, request: Request, _: bytes) -> Response:
+        self._access.check_look(request)
+        asked = request.query_params
+        tier = TIERS.get(asked.get("span", ""), TIERS["week"])
+        node = asked.get("node", "")
+        readings = self._call(lambda site, now: site.store.readings(node, tier, now))
+        if len(readings) < 2:
+            raise HTTPException(404, "Too few readings in this span.")
+        from aggregator.web.charts import draw
+
+        width = asked.get("width", "")[:4]
+        width_px = min(max(int(width), 260), 1600) if width.isdecimal() else 720
+        picture = draw(readings, width_px, asked.get("theme") == "dark", _zone(asked.get("zone")))
+        policy = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+        return Response(picture, media_type="image/svg+xml", headers=policy)
+
+    def log_in(self, request: Request, body: bytes) -> Response:
+        try:
+            credentials = _Credentials.model_validate_json(body)
+        except ValidationError:
+            raise HTTPException(400, "A login has a name and a password.") from None
+        self._access.log_in(request, credentials.name, credentials.password)
+        return JSONResponse({"token": self._access.token(request)})
+
+    def log_out(self, request: Request, _: bytes) -> Response:
+        request.session.clear()
+        return JSONResponse({})
+
+    def act(self, request: Request, body: bytes) -> Response:
+        by = self._access.actor(request)
+        try:
+            command = read_request(COMMANDS, body)
+        except MessageError as error:
+            raise HTTPException(400, str(error)) from None
+        if isinstance(command, Reply):
+            raise HTTPException(400, command.text)
+        reply = self._call(lambda site, now: site.desk.act(command, by, now))
+        if not reply.ok:
+            raise HTTPException(409, reply.text)
+        return JSONResponse({"text": reply.text})
+
+    def metrics(self, request: Request, _: bytes) -> Response:
+        self._access.check_scrape(request)
+        text = generate_latest(SiteCollector(self._site, self._call(Snapshot.take)))
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+    def health(self, *_: object) -> Response:
+        """Open to all, so it tells of the aggregator alone, and nothing of the structure."""
+        checks = self._call(
+            lambda site, _: {
+                "broker": site.tenure.serving,
+                "store": site.store.database.failure is None,
+                "notifications": not site.troubles,
+            }
+        )
+        well = all(checks.values())
+        return JSONResponse({"ok": well, **checks}, 200 if well else 503)
+
+    def guarded(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+        @functools.wraps(handler)
+        async def endpoint(request: Request) -> Response:
+            self._access.check_host(request)
+            if request.method == "POST":
+                self._access.check_token(request)
+            try:
+                response = await run_in_threadpool(handler, request, await request.body())
+            except TimeoutError:
+                raise HTTPException(503, "The aggregator does not answer.") from None
+            except (InputError, PermissionError):
+                raise HTTPException(503, "The aggregator cannot read its logins file.") from None
+            for name, value in _HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return endpoint
+
+    def _live_values(self, request: Request) -> dict[str, Any]:
+        shot = self._call(Snapshot.take)
+        selected = shot.select(request.query_params.get("node"))
+        young = selected is None or selected.status is None or selected.status.uptime_s < 3600
+        span = request.query_params.get("span", "")
+        return {
+            "shot": shot,
+            "plan": self._plan,
+            "groups": shot.groups(self._plan),
+            "selected": selected,
+            "span": span if span in TIERS else "hour" if young else "week",
+        }
+
+    def _render(self, name: str, request: Request, status: int = 200, **values: Any) -> Response:
+        user, token = self._access.user(request), self._access.token(request)
+        template = self._templates.get_template(name)
+        return HTMLResponse(
+            template.render(values, site=self._site, user=user, token=token), status
+        )
+
+
+def make_app(
+    call: Call, site: str, access: Access, plan: Plan | None, cookie: str, secure: bool
+) -> Starlette:
+    routes = _Routes(call, site, access, plan)
+    handlers: dict[tuple[str, str], Handler] = {
+        ("GET", "/"): routes.page,
+        ("GET", "/live"): routes.live,
+        ("GET", "/chart.svg"): routes.chart,
+        ("GET", "/metrics"): routes.metrics,
+        ("GET", "/health"): routes.health,
+        ("POST", "/login"): routes.log_in,
+        ("POST", "/logout"): routes.log_out,
+        ("POST", "/act"): routes.act,
+    }
+    sessions = Middleware(
+        SessionMiddleware, secrets.token_urlsafe(32), cookie, SESSION_S, https_only=secure
+    )
+    return Starlette(
+        routes=[
+            *(
+                Route(path, routes.guarded(handler), methods=[method], max_body_size=MAX_BODY_BYTES)
+                for (method, path), handler in handlers.items()
+            ),
+            Mount("/static", StaticFiles(directory=_HERE / "static")),
+        ],
+        middleware=[Middleware(GZipMiddleware, compresslevel=3), sessions],
+    )
+
+
+def _zone(name: str | None) -> tzinfo:
+    try:
+        return ZoneInfo(name) if name else UTC
+    except (KeyError, ValueError, OSError):
+        return UTC

@@ -1,0 +1,129 @@
+"""What the page shows, copied from the site on the main loop and put into words off it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean, median
+from typing import NamedTuple
+
+from aggregator import lifecycle, verdict
+from aggregator.clock import Now
+from aggregator.fleet import natural_order
+from aggregator.rounds import Outcome
+from aggregator.site import Site
+from aggregator.web.plan import Plan, Point
+from protocol.desk import ALARM_TOPICS, AlarmRecord, Entry, NodeView, SiteAlarm, SiteStatus
+from protocol.messages import AlarmKind, Findings, Resonance
+from protocol.states import AlarmState
+from protocol.topics import SITE
+
+_ENTRIES_SHOWN = 40
+_NATURAL_ORDER_UP_TO = 12
+
+
+class Sensor(NamedTuple):
+    channel: str
+    mark: str
+    """`likeliest`, `fault`, `changed`, `blind` or `fine`."""
+    remark: str
+    position: Point | None
+
+
+class Group(NamedTuple):
+    view: NodeView
+    tone: str
+    sensors: list[Sensor]
+
+    @property
+    def centre(self) -> Point | None:
+        points = [sensor.position for sensor in self.sensors if sensor.position]
+        return (fmean(p[0] for p in points), fmean(p[1] for p in points)) if points else None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    status: SiteStatus
+    serving: bool
+    verdicts: dict[AlarmKind, SiteAlarm]
+    nodes: list[NodeView]
+    own_alarms: tuple[AlarmRecord, ...]
+    entries: list[Entry]
+    outcomes: list[Outcome]
+    refusals: dict[str, int]
+
+    @classmethod
+    def take(cls, site: Site, now: Now) -> "Snapshot":
+        return cls(
+            site.status(now),
+            site.tenure.serving,
+            {kind: verdict.join(site.fleet, kind, now.wall) for kind in ALARM_TOPICS},
+            list(site.fleet.views()),
+            site.annunciator.open_records(SITE),
+            site.store.latest_entries(_ENTRIES_SHOWN),
+            list(site.federation.outcomes),
+            dict(site.refusals),
+        )
+
+    @cached_property
+    def alarms(self) -> list[AlarmRecord]:
+        records = [*self.own_alarms, *(record for view in self.nodes for record in view.alarms)]
+        return sorted(records, key=lifecycle.urgency)
+
+    @property
+    def tone(self) -> str:
+        damage = self.verdicts["damage"]
+        return damage.severity if damage.state is AlarmState.ACTIVE else damage.state
+
+    @property
+    def temperature_c(self) -> float | None:
+        statuses = (view.status for view in self.nodes if view.watching and view.status)
+        measured = [s.temperature_c for s in statuses if s.temperature_c is not None]
+        return median(measured) if measured else None
+
+    def groups(self, plan: Plan | None) -> list[Group]:
+        """Along the structure in a small fleet; in a large one, what needs attention first."""
+        groups = [self._group(view, plan) for view in sorted(self.nodes, key=natural_order)]
+        if len(groups) > _NATURAL_ORDER_UP_TO:
+            groups.sort(key=lambda group: _concern(group.view), reverse=True)
+        return groups
+
+    def select(self, name: str | None) -> NodeView | None:
+        location = self.verdicts["damage"].location
+        by_name = {view.node: view for view in self.nodes}
+        chosen = by_name.get(name or "") or by_name.get(location.node if location else "")
+        # Not by score: the choice would hop from node to node while all is well.
+        in_trouble = [view for view in self.nodes if any(r.active for r in view.alarms)]
+        return chosen or min(in_trouble or self.nodes, key=natural_order, default=None)
+
+    def _group(self, view: NodeView, plan: Plan | None) -> Group:
+        damage = next((r for r in view.alarms if r.kind == "damage" and r.active), None)
+        faults = {f.channel: f.fault for f in view.status.faults} if view.status else {}
+        location = self.verdicts["damage"].location
+        sensors = []
+        for channel in view.status.channels if view.status else ():
+            if location and (location.node, location.channel) == (view.node, channel):
+                mark, remark = "likeliest", "likeliest place of the change"
+            elif channel in faults:
+                mark, remark = "fault", str(faults[channel])
+            elif damage:
+                mark, remark = "changed", "its node is in alarm"
+            else:
+                mark, remark = ("fine", "watching") if view.watching else ("blind", view.state)
+            position = plan.position(view.node, channel) if plan else None
+            sensors.append(Sensor(channel, mark, remark, position))
+        tone = damage.severity if damage else "clear" if view.watching else "unknown"
+        return Group(view, tone, sensors)
+
+
+def most_moved(findings: Findings) -> Resonance | None:
+    """The resonance that speaks most clearly for a change."""
+
+    def weight(resonance: Resonance) -> tuple[bool, float]:
+        moved = abs(resonance.unexplained_pct or 0)
+        return resonance.vanished, moved / (resonance.detectable_pct or 1)
+
+    seen = [r for r in findings.resonances if r.vanished or r.shift_pct is not None]
+    return max(seen, key=weight, default=None)
+
+
+def _concern(view: NodeView) -> tuple[int, bool]:
+    return max((r.severity.rank for r in view.alarms if r.active), default=0), not view.watching

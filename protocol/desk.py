@@ -1,0 +1,203 @@
+"""What the aggregator says about its site, and what engineers ask of it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import AwareDatetime, Field
+
+from protocol.commands import Reply, Request
+from protocol.messages import Alarm, AlarmKind, Findings, Presence, Status
+from protocol.states import AlarmState, Severity
+from protocol.topics import Kind
+from protocol.wire import Count, Id, Label, Message, Name, Part, Text
+
+MAX_SHELF_S = 30 * 86400
+MAX_LISTED_NODES = 200
+ALARM_TOPICS: dict[AlarmKind, Kind] = {
+    "damage": Kind.DAMAGE,
+    "sensor": Kind.SENSOR,
+    "silent": Kind.SILENT,
+}
+RECORD_TOPICS: dict[AlarmKind, Kind] = {
+    "damage": Kind.ACK_DAMAGE,
+    "sensor": Kind.ACK_SENSOR,
+    "silent": Kind.ACK_SILENT,
+}
+
+Note = Annotated[Text, Field(max_length=500)]
+Reason = Annotated[Note, Field(pattern=r"\S")]
+
+
+class Standing(StrEnum):
+    """Where an alarm is in its life cycle, after ISA-18.2."""
+
+    NORMAL = "normal"
+    UNACKNOWLEDGED = "unacknowledged"
+    ACKNOWLEDGED = "acknowledged"
+    RETURNED = "returned"
+    SHELVED = "shelved"
+
+
+class AlarmRecord(Message):
+    """One alarm of one node, and what people have done about it."""
+
+    MAX_BYTES: ClassVar[int] = 2 * Alarm.MAX_BYTES
+
+    node: Name
+    kind: AlarmKind
+    standing: Standing = Standing.NORMAL
+    active: bool = False
+    severity: Severity = Severity.NONE
+    """Like `text` and `findings`, of the latest report that the alarm was active."""
+    text: Text = ""
+    findings: Findings = Findings()
+    since: AwareDatetime | None = None
+    """When `active` last changed, by the aggregator's clock."""
+    by: Label | None = None
+    """Who acknowledged or shelved it."""
+    at: AwareDatetime | None = None
+    note: Text = ""
+    shelved_until: AwareDatetime | None = None
+    accepted: Severity = Severity.NONE
+    """The severity that was acknowledged or shelved. A higher one asks for attention again."""
+    notified: Severity = Severity.NONE
+    """The highest severity sent as a notification since the last all-clear."""
+
+
+class Location(Part):
+    node: Name
+    channel: Label | None = None
+
+
+class SiteAlarm(Alarm):
+    """The nodes' alarms of one kind, joined."""
+
+    MAX_BYTES: ClassVar[int] = 2 * Alarm.MAX_BYTES
+
+    nodes: tuple[Name, ...] = Field(default=(), max_length=MAX_LISTED_NODES)
+    """Those in alarm, worst first."""
+    location: Location | None = None
+    """The likeliest place of damage."""
+
+
+class SiteStatus(Presence):
+    """The aggregator's status and last will."""
+
+    started: AwareDatetime | None = None
+    serving: bool = False
+    """False while it finds out whether another aggregator serves the site."""
+    round: Count = 0
+    nodes: Count = 0
+    watching: Count = 0
+    """Nodes that are heard from and can judge the structure."""
+    problems: tuple[Text, ...] = ()
+    versions: dict[Label, Label] = Field(default_factory=dict)
+
+
+class Acknowledge(Request):
+    """Take note of the alarms that match. Null matches every node, or every kind."""
+
+    action: Literal["acknowledge"] = "acknowledge"
+    node: Name | None
+    kind: AlarmKind | None = None
+    note: Note = ""
+    seen: Severity | None = None
+    """The severity on the sender's screen. An alarm that has since risen is not acknowledged."""
+
+
+class Shelve(Request):
+    """Hold back one alarm's notifications for a time. A duration of 0 ends the shelving."""
+
+    action: Literal["shelve"] = "shelve"
+    node: Name
+    kind: AlarmKind
+    duration_s: float = Field(ge=0, le=MAX_SHELF_S)
+    note: Note = ""
+
+
+class Retire(Request):
+    """Stop expecting a silent node that was taken away. It comes back when it next reports."""
+
+    action: Literal["retire"] = "retire"
+    node: Name
+    note: Reason
+
+
+class GetOverview(Request):
+    action: Literal["overview"] = "overview"
+    after: Name | None = None
+    """Go on after this node."""
+
+
+class GetHistory(Request):
+    action: Literal["history"] = "history"
+    after: Count = 0
+    """Go on after the entry with this number."""
+    node: Name | None = None
+    within_s: float | None = Field(default=None, ge=0)
+    """Only entries stored this recently."""
+
+
+class Answer(Reply):
+    MAX_BYTES: ClassVar[int] = 256 * 1024
+
+    more: bool = False
+    """Ask again, with `after`, for the rest."""
+
+
+class NodeView(Part):
+    node: Name
+    state: Literal["learning", "monitoring", "degraded", "offline", "silent", "unconfirmed"]
+    """The node's own word while its status is valid."""
+    watching: bool
+    status: Status | None
+    """The last status before any last will."""
+    alarms: tuple[AlarmRecord, ...]
+    """Those that are not normal."""
+
+    @property
+    def heard(self) -> bool:
+        """False where `status` no longer tells the present."""
+        return self.state not in ("offline", "silent", "unconfirmed")
+
+
+class Overview(Answer):
+    site: SiteStatus
+    verdict: SiteAlarm
+    alarms: tuple[AlarmRecord, ...] = ()
+    """The aggregator's own."""
+    nodes: tuple[NodeView, ...] = ()
+    """In name order."""
+
+
+class Entry(Part):
+    """One line of the history: an alarm's transition, or something that a person did."""
+
+    number: Count = 0
+    """The order of storing, which no clock can disturb."""
+    time: AwareDatetime
+    """When it happened, by the clock of the node."""
+    stored: AwareDatetime
+    """When the aggregator learned of it, by its own clock."""
+    node: Name
+    event: Label
+    """`alarm` for a transition, `note` for the aggregator's remark, or a request's action."""
+    kind: AlarmKind | None = None
+    state: AlarmState | None = None
+    severity: Severity | None = None
+    score: float | None = None
+    text: Text = ""
+    by: Label | None = None
+    journal: Id | None = None
+    seq: Count | None = None
+
+    @classmethod
+    def of_transition(cls, node: str, alarm: Alarm, now: datetime) -> Self:
+        shared = {"time", "kind", "state", "severity", "score", "text", "journal", "seq"}
+        return cls(node=node, event="alarm", stored=now, **alarm.model_dump(include=shared))
+
+
+class History(Answer):
+    entries: tuple[Entry, ...] = ()
+    """Oldest first."""

@@ -1,0 +1,44 @@
+"""`spanwatch shelve`."""
+
+import click
+
+from protocol.connection import Connection
+from protocol.topics import SITE
+from runtime.command import Command, Duration
+from workbench.desk.options import KIND, NodeName, desk_options, explanation
+
+
+@click.command("shelve", cls=Command)
+@click.argument("node", type=NodeName())
+@click.argument("kind", type=KIND)
+@click.option("--for", "for_s", type=Duration(), default="8h", help="At most 30d.")
+@click.option("--note", help="Why. Asked for if left out.")
+@click.option("--undo", is_flag=True, help="Take the alarm off the shelf now.")
+@desk_options
+def command(
+    connection: Connection,
+    timeout_s: float,
+    as_json: bool,
+    node: str,
+    kind: str,
+    for_s: float,
+    note: str | None,
+    undo: bool,
+) -> None:
+    """Hold back one alarm's notifications for a time, unless it gets worse.
+
+    \b
+    Examples:
+      spanwatch shelve A1-A4 sensor --for 3d --note "New cable on order"
+      spanwatch shelve A1-A4 sensor --undo
+    """
+    from protocol.desk import MAX_SHELF_S, Shelve
+    from workbench.desk.actions import send
+
+    if not 0 < for_s <= MAX_SHELF_S:
+        raise click.UsageError(f"--for must be above 0 and at most {MAX_SHELF_S // 86400}d")
+    fields = {
+        "duration_s": 0 if undo else for_s,
+        "note": (note or "") if undo else explanation(note, "--note"),
+    }
+    send(connection, timeout_s, as_json, SITE, Shelve, node=node, kind=kind, **fields)

@@ -1,0 +1,72 @@
+"""Alarms as they happen, straight from the topics, so that it works without an aggregator."""
+
+import json
+import logging
+
+import click
+
+from protocol.client import open_link
+from protocol.connection import Connection
+from protocol.desk import RECORD_TOPICS, AlarmRecord, Entry, SiteAlarm, SiteStatus, Standing
+from protocol.link import Connected, Disconnected, Received
+from protocol.states import AlarmState, NodeState
+from protocol.topics import ANY, SITE, Kind, Topic
+from protocol.wire import MessageError, utc_now
+from workbench.desk.display import attendance
+from workbench.desk.history import describe
+
+log = logging.getLogger(__name__)
+
+
+def follow(connection: Connection, timeout_s: float, node: str | None, as_json: bool) -> None:
+    filters = [
+        *(connection.topic(node or ANY, kind) for kind in (Kind.DAMAGE, Kind.SENSOR)),
+        *(connection.topic(SITE, kind, node or ANY) for kind in RECORD_TOPICS.values()),
+        *(connection.topic(SITE, kind) for kind in (Kind.SILENT, Kind.STATUS)),
+    ]
+    last: dict[str, tuple[object, ...]] = {}
+    with open_link(connection, filters, timeout_s) as link:
+        log.info("following site %s; Ctrl-C ends", connection.site)
+        while True:
+            event = link.receive()
+            if isinstance(event, Disconnected):
+                log.warning("no broker (%s): alarms cannot be seen until it is back", event.reason)
+            elif isinstance(event, Connected):
+                log.info("the broker is back")
+            elif event and event.topic and event.payload:
+                try:
+                    entry, ordinary = _read(event.topic, event)
+                except MessageError as error:
+                    log.warning("cannot read %s: %s", event.name, error)
+                    continue
+                gist = (entry.event, entry.state, entry.severity, entry.text, entry.seq)
+                before, last[event.name] = last.get(event.name), gist
+                if (
+                    gist != before
+                    and entry.text
+                    and not (ordinary and event.retained and not before)
+                ):
+                    line = json.dumps({"topic": event.name} | entry.model_dump(mode="json"))
+                    click.echo(line if as_json else describe(entry))
+
+
+def _read(topic: Topic, message: Received) -> tuple[Entry, bool]:
+    """The message as a line of history, and whether it tells of nothing amiss."""
+    now = utc_now()
+    if topic.kind is Kind.STATUS:
+        alive = SiteStatus.decode(message.payload).state is not NodeState.OFFLINE
+        text = "The aggregator runs." if alive else "The aggregator is offline: nobody is notified."
+        return Entry(time=now, stored=now, node=SITE, event="note", text=text), alive
+    if topic.kind in RECORD_TOPICS.values():
+        record = AlarmRecord.decode(message.payload)
+        entry = Entry(
+            time=record.at or now,
+            stored=now,
+            node=record.node,
+            event="shelve" if record.standing is Standing.SHELVED else "acknowledge",
+            kind=record.kind,
+            text=attendance(record),
+        )
+        return entry, record.standing is Standing.NORMAL
+    alarm = SiteAlarm.decode(message.payload)
+    return Entry.of_transition(topic.owner, alarm, now), alarm.state is AlarmState.CLEAR

@@ -1,0 +1,76 @@
+"""The alarm history: fetched page by page, and printed or exported."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import click
+
+from protocol.client import Client
+from protocol.connection import Connection
+from protocol.desk import Entry, GetHistory, History
+from protocol.states import AlarmState
+from protocol.topics import SITE, Kind
+from runtime.errors import InputError
+from runtime.state_dir import write_atomically
+from workbench.desk.display import local_time
+
+# Where a cell begins: also after a semicolon, at which many locales' spreadsheets split a line.
+_FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@＝＋－＠])""")
+
+
+def fetch_history(
+    connection: Connection, timeout_s: float, node: str | None, within_s: float | None
+) -> Iterator[Entry]:
+    with Client(connection, timeout_s) as client:
+        after = 0
+        while True:
+            query = GetHistory(after=after, node=node, within_s=within_s)
+            page = client.ask(SITE, query, History, Kind.QUERY)
+            yield from page.entries
+            if not page.more:
+                return
+            after = page.entries[-1].number
+
+
+def describe(entry: Entry) -> str:
+    what: str = entry.event
+    if entry.state:
+        what = (entry.severity or entry.state) if entry.state is AlarmState.ACTIVE else entry.state
+    what = f"{entry.kind}: {what}" if entry.kind else what
+    said = ": ".join(filter(None, [entry.by, entry.text]))
+    return f"{local_time(entry.time)}  {entry.node:<10} {what:<20} {said}"
+
+
+def show_history(entries: Iterable[Entry], as_json: bool) -> None:
+    empty = True
+    for entry in entries:
+        click.echo(entry.model_dump_json() if as_json else describe(entry))
+        empty = False
+    if empty:
+        click.echo("The history holds no such entry.", err=True)
+
+
+def as_csv(entries: Iterable[Entry]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    table = io.StringIO()
+    writer = csv.writer(table)
+    writer.writerow(Entry.model_fields)
+    for entry in entries:
+        cells = entry.model_dump(mode="json").values()
+        writer.writerow(_FORMULA.sub(r"\1'", c) if isinstance(c, str) else c for c in cells)
+    return table.getvalue()
+
+
+def export(entries: Iterable[Entry], path: Path) -> None:
+    text = as_csv(entries)
+    if str(path) == "-":
+        click.echo(text, nl=False)
+        return
+    try:
+        write_atomically(path, text.encode("utf-8-sig"))  # Excel needs the mark to read UTF-8.
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    click.echo(f"Wrote {path}.", err=True)
