@@ -100,6 +100,8 @@ class Node:
         return min(self.uplink.due_s, self._heartbeat.due_s)
 
     def on_batch(self, batch: Batch) -> None:
+        if not len(batch.samples) and batch.gap_s is None:  # only a sign of life
+            return
         self._classifier.feed(batch)
         self._keep(self._recorder.feed(batch))
         assessments = self.baselines.feed(batch)
