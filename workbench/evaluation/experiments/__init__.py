@@ -1,0 +1,1 @@
+"""Each module has `run(seed, ...)`, which gives trials, and `summarise(trials)`."""

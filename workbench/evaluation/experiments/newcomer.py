@@ -1,0 +1,83 @@
+"""What a node that has seen only 11 to 19 °C gains from five that have seen the whole year."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from models.structures.decks import cable_stayed_bridge
+from workbench import analysis
+from workbench.evaluation import conditions, report, training
+from workbench.evaluation import trials as measures
+from workbench.evaluation.experiments import weather
+from workbench.evaluation.report import Check, Section
+from workbench.evaluation.site import QUICK_RATE_HZ, Site, in_fours, learn
+from workbench.evaluation.trials import HEALTHY, Trial
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_RANGE_C = (11.0, 19.0)
+_SMALL = (HEALTHY, "car", "cable", "crack")
+_NOISE = 0.01
+"""A node's AUC rests on 144 pairs of records, so one pair is 0.007."""
+
+
+def run(seed: int) -> list[Trial]:
+    rng = np.random.default_rng([seed, 104])
+    bridge, campaign = cable_stayed_bridge(seed), weather.campaign(seed)
+    records = [
+        conditions.record_at(rng, bridge, concrete_c, rate_hz=QUICK_RATE_HZ)
+        for concrete_c in conditions.temperatures(rng, weather.BASELINE_RECORDS, _RANGE_C)
+    ]
+    young = learn(Site(bridge.channels, in_fours(24)), itertools.chain(*records)).monitors
+    joined = [monitor.fork() for monitor in young]
+    for node, monitor in enumerate(joined):
+        others = [m.fork() for other, m in enumerate(campaign.unfederated) if other != node]
+        analysis.federate([*others, monitor])
+    veterans = [monitor.fork() for monitor in campaign.unfederated]
+    analysis.federate(veterans)
+    methods = {
+        "newcomer alone": young,
+        "newcomer federated": joined,
+        "veteran alone": campaign.unfederated,
+        "veteran federated": veterans,
+    }
+    return list(training.rejudge([j for j in campaign.judged if j.trial.case in _SMALL], methods))
+
+
+def summarise(trials: list[Trial]) -> Section:
+    methods = measures.grouped(trials, lambda t: t.method)
+    areas = {m: np.array(measures.by_node(group, measures.auc)) for m, group in methods.items()}
+    alone, federated = (1 - areas[f"newcomer {how}"].mean() for how in ("alone", "federated"))
+    gains = np.concatenate(
+        [areas[f"{who} federated"] - areas[f"{who} alone"] for who in ("newcomer", "veteran")]
+    )
+    checks = [
+        Check(
+            "Federating at least halves a newcomer's error (1 − AUC)",
+            f"{alone:.4f} alone, {federated:.4f} federated",
+            bool(alone > 0 and federated <= alone / 2),
+        ),
+        Check(
+            f"No node's AUC falls by more than {_NOISE} for federating",
+            f"{np.sum(gains < -_NOISE)} of {len(gains)} do; the worst change is {gains.min():+.3f}",
+            bool(gains.min() >= -_NOISE),
+        ),
+    ]
+    rows = [
+        [
+            method,
+            measures.spread(areas[method].tolist()),
+            measures.count([t for t in group if t.case != HEALTHY]),
+            measures.count([t for t in group if t.case == HEALTHY]),
+        ]
+        for method, group in methods.items()
+    ]
+
+    def draw(axes: "Axes") -> None:
+        axes.plot(areas["newcomer alone"], areas["newcomer federated"], "o", alpha=0.6)
+        axes.axline((1, 1), slope=1, color="black", linewidth=0.8)
+        axes.set(xlabel="a newcomer's AUC alone", ylabel="and in the federation")
+
+    return Section(checks, [report.table(["node", "AUC", "caught", "false alarms"], rows)], draw)
