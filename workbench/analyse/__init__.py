@@ -1,0 +1,1 @@
+"""`spanwatch analyse`: recordings in, verdicts out."""
