@@ -79,10 +79,11 @@ class Column:
     def of(cls, heading: str, unit: str | None = None) -> "Column":
         """Read `A1 [g]`, `A1 (g)` or `A1 / g`. In `acc_x_g` the unit stays part of the name."""
         name = heading = " ".join(heading.split())
-        if (match := _BRACKETED.fullmatch(heading)) and not unit:
+        unit = None if (unit or "").strip(" []()").lower() in _NO_UNIT else unit
+        if match := _BRACKETED.fullmatch(heading[:300]):
             inside = (match[2] or match[3] or "").strip()
             if match[2] is not None or is_unit(inside) or inside in _NO_UNIT or "/" in inside:
-                name, unit = match[1], inside
+                name, unit = match[1], inside if is_unit(inside) or not unit else unit
         elif not unit:
             for cut in re.finditer(r"\s+in\s+|\s*[/,]\s*|[_ ]", heading[:200]):
                 stem, tail = cls(heading[: cut.start()]), heading[cut.end() :]

@@ -35,6 +35,10 @@ def is_recording(path: Path) -> bool:
     return path.suffix.lower() in _READERS and not aside and path.is_file()
 
 
+def is_text(path: Path) -> bool:
+    return _READERS.get(path.suffix.lower()) == "text.read_text" and path.suffix.lower() != ".gz"
+
+
 def read_tables(path: Path) -> list[Table]:
     """A file's channels: one table for each time base in it."""
     if not path.is_file():

@@ -187,14 +187,21 @@ def _headings(preamble: Sequence[Row], used: int) -> tuple[Row, Row]:
         filled = [cell for cell in row if cell]
         return sum(map(test, filled)) / max(1, len(filled))
 
+    def is_word(cell: str) -> bool:
+        return kind_of(cell) is Kind.TEXT
+
     rows = [[row[0].lstrip("#%/ "), *row[1:]] for row in preamble if any(row) and len(row) >= used]
-    units = next((row for row in rows if share(row[used > 1 :], is_unit) >= 0.5), [])
-    named = [
+    rows = [row for row in rows if _stated_rate(["\t".join(row)])[0] is None]
+    unit_rows = (r for r in rows if share(r[used > 1 :], lambda c: is_unit(c) or c == "-") >= 0.5)
+    units = next(unit_rows, [])
+    full = [
         row
         for row in rows
-        if row is not units
-        and sum(map(bool, row[:used])) >= max(1, used - 1, min(used, 2) - (not row[0]))
-        and share(row, lambda cell: kind_of(cell) is Kind.TEXT) > 0.5 - 0.25 * (row is rows[-1])
+        if row is not units and sum(map(bool, row)) >= max(1, used - 1, min(used, 2) - (not row[0]))
+    ]
+    # Sensors may be numbered, as in `time,1,2,3`.
+    named = [row for row in full if share(row, is_word) > 0.5] or [
+        row for row in full[-1:] if is_word(row[0]) and all(map(str.isdigit, row[1:used]))
     ]
     if not named:
         return (units, []) if len(set(units)) == len(units) > 1 else ([], units)

@@ -3,12 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from edge_node.recordings.columns import Choice, choose
+from edge_node.recordings.columns import choose
 from edge_node.recordings.formats import is_recording, read_tables, reading
-from edge_node.recordings.recording import Recording, gap_between
+from edge_node.recordings.recording import Recording, Run, gap_between
 from edge_node.stream import Batch
 from runtime.errors import InputError
 
@@ -58,6 +59,66 @@ def name_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
 
 
+def gap_before(batch: Batch, due_s: float | None) -> float | None:
+    """The gap before a file's first batch, if the last file ended at Unix time `due_s`."""
+    if due_s is None or batch.time_s is None:
+        return math.inf
+    return gap_between(due_s, batch.time_s, batch.rate_hz)
+
+
+class _File:
+    """The chosen channels of one file. The temperature may have a slower time base."""
+
+    def __init__(
+        self,
+        path: Path,
+        sensors: Sequence[str] | None,
+        rate_hz: float | None,
+        temperature: str | None,
+    ) -> None:
+        with reading(path):
+            places = [(t, index) for t in read_tables(path) for index in range(len(t.columns))]
+            columns = [table.columns[index] for table, index in places]
+            self.choice = choose(columns, sensors, temperature, str(path))
+            chosen = [places[index] for index in self.choice.indices]
+            table = chosen[0][0]
+            self._thermometer = None
+            if temperature is not None and chosen[-1][0] is not table:
+                slower, index = chosen.pop()
+                self._thermometer = Recording(slower, [index], None)
+            for other, index in chosen:
+                if other is not table:
+                    raise InputError(
+                        f"{self.choice.names[0]!r} and {other.columns[index].name!r} were not "
+                        "sampled together, at one rate; choose channels that were, with --sensors"
+                    )
+            self.recording = Recording(table, [index for _, index in chosen], rate_hz)
+
+    def __iter__(self) -> Iterator[Batch]:
+        readings = _slices(self._thermometer or (), BATCH_S)
+        reading_s, celsius = -math.inf, None
+        for elapsed_s, run in _slices(self.recording, BATCH_S):
+            if self._thermometer is None:
+                celsius = self.choice.temperature_c(run.values)
+            while reading_s < elapsed_s - BATCH_S / 2 and (following := next(readings, None)):
+                reading_s, celsius = following[0], self.choice.temperature_c(following[1].values)
+            samples = self.choice.accelerations(run.values)
+            yield Batch(samples, run.rate_hz, run.gap_s, run.time_s, celsius)
+
+
+def _slices(runs: Iterable[Run], length_s: float) -> Iterator[tuple[float, Run]]:
+    """Short runs, each with the time from the file's start to its own."""
+    elapsed_s = 0.0
+    for run in runs:
+        elapsed_s += run.gap_s if run.gap_s and math.isfinite(run.gap_s) else 0.0
+        step = max(1, round(length_s * run.rate_hz))
+        for start in range(0, len(run.values), step):
+            values = run.values[start : start + step]
+            time_s = None if run.time_s is None else run.time_s + start / run.rate_hz
+            yield elapsed_s, Run(values, run.rate_hz, None if start else run.gap_s, time_s)
+            elapsed_s += len(values) / run.rate_hz
+
+
 class Replay:
     """Recordings, one after the other. Each iteration starts anew, at the bookmark."""
 
@@ -73,57 +134,29 @@ class Replay:
     ) -> None:
         self.paths = tuple(paths)
         self._given_hz, self._temperature, self._bookmark = rate_hz, temperature, bookmark
-        self._first = self._open(self.paths[0], sensors)
-        recording, choice = self._first
-        self.channels = choice.names
-        self.rate_hz = recording.rate_hz
-        self.simulated = recording.table.simulated
-
-    def _open(self, path: Path, sensors: Sequence[str] | None) -> tuple[Recording, Choice]:
-        with reading(path):
-            tables = read_tables(path)
-            places = [(table, i) for table in tables for i in range(len(table.columns))]
-            columns = [table.columns[i] for table, i in places]
-            choice = choose(columns, sensors, self._temperature, str(path))
-            table = places[choice.indices[0]][0]
-            for index in choice.indices:
-                if places[index][0] is not table:
-                    raise InputError(
-                        f"{choice.names[0]!r} and {columns[index].name!r} were not sampled "
-                        "together, at one rate; choose channels that were, with --sensors"
-                    )
-            indices = [places[index][1] for index in choice.indices]
-            return Recording(table, indices, self._given_hz), choice
+        self._first = _File(self.paths[0], sensors, rate_hz, temperature)
+        self.channels = self._first.choice.names
+        self.rate_hz = self._first.recording.rate_hz
+        self.simulated = self._first.recording.table.simulated
 
     def __iter__(self) -> Iterator[Batch]:
         first, done = self._resume()
         due_s: float | None = None
         for number, path in enumerate(self.paths[first:], first):
-            recording, choice = self._open(path, self.channels) if number else self._first
+            file = self._first
+            if number:
+                file = _File(path, self.channels, self._given_hz, self._temperature)
             follows = number > first or (self._bookmark is not None and not done)
             with reading(path):
                 identity, rows = _identity(path), 0
-                for run in recording:
-                    step = max(1, round(BATCH_S * run.rate_hz))
-                    for start in range(0, len(run.values), step):
-                        values = run.values[start : start + step]
-                        gap_s = None if start else run.gap_s
-                        time_s = None if run.time_s is None else run.time_s + start / run.rate_hz
-                        if follows and not rows:
-                            gap_s = math.inf
-                            if due_s is not None and time_s is not None:
-                                gap_s = gap_between(due_s, time_s, run.rate_hz)
-                        rows += len(values)
-                        due_s = None if time_s is None else time_s + len(values) / run.rate_hz
-                        if rows > done:
-                            yield Batch(
-                                choice.accelerations(values),
-                                run.rate_hz,
-                                gap_s,
-                                time_s,
-                                choice.temperature_c(values),
-                                json.dumps([*identity, rows]),
-                            )
+                for batch in file:
+                    gap_s = batch.gap_s
+                    if follows and not rows:
+                        gap_s = gap_before(batch, due_s)
+                    rows += len(batch.samples)
+                    due_s = None if batch.time_s is None else batch.time_s + batch.duration_s
+                    if rows > done:
+                        yield replace(batch, gap_s=gap_s, bookmark=json.dumps([*identity, rows]))
                 if not rows:
                     raise InputError("it holds no samples")
             done = 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_node.recordings.columns import Values
 from edge_node.recordings.table import Table, in_blocks
-from edge_node.recordings.timing import Grid, fit_grid
+from edge_node.recordings.timing import Grid, fit_grid, split_at_restarts
 from runtime.errors import InputError
 
 RATE_TOLERANCE = 1e-3
@@ -39,7 +39,8 @@ class Recording:
     def __init__(self, table: Table, indices: Sequence[int], rate_hz: float | None) -> None:
         self.table = table
         self._indices = list(indices)
-        self._clock: int | None = None
+        self.clock: int | None = None
+        """The column whose stamps are used."""
         self._seconds_per_unit = 1.0
         self._epoch = 0.0
         rate, error = table.rate_hz, table.rate_error
@@ -69,6 +70,10 @@ class Recording:
         if not 1e-6 < rate <= MAX_RATE_HZ:
             raise InputError(f"{rate:g} Hz cannot be its sample rate")
         self.rate_hz: float = rate
+        self.noise_s = 0.0 if grid is None else grid.noise_s
+
+    def seconds(self, stamps: Values) -> Values:
+        return (stamps - self._epoch) * self._seconds_per_unit
 
     def _find_clock(self, expected_hz: float | None) -> Grid | None:
         """Take the time column that tells the time most finely."""
@@ -104,14 +109,12 @@ class Recording:
             scale = 1000.0 ** round(math.log(1 / (per_row * expected_hz), 1000))
             if (steps[steps > 0].min(), per_row) == (1, 1):
                 scale = 1 / expected_hz
-        self._clock, self._seconds_per_unit = clocks[best], scale or 1.0
-        stamps = (stamps - self._epoch) * self._seconds_per_unit
-        longest = max(np.split(stamps, _restarts(stamps)), key=len)
-        return fit_grid(longest)
+        self.clock, self._seconds_per_unit = clocks[best], scale or 1.0
+        return fit_grid(max(split_at_restarts(self.seconds(stamps)), key=len))
 
     def __iter__(self) -> Iterator[Run]:
-        if self._clock is not None:
-            yield from self._stamped(self._clock)
+        if self.clock is not None:
+            yield from self._stamped(self.clock)
             return
         start, rows = self.table.start_s, 0
         for block in self.table.read(self._indices):
@@ -127,9 +130,8 @@ class Recording:
             block = _without_repeats(block[~np.isnan(block).all(axis=1)])
             if not len(block):
                 continue
-            stamps = (block[:, -1] - self._epoch) * self._seconds_per_unit
-            cuts = _restarts(stamps)
-            for part, times in zip(np.split(block, cuts), np.split(stamps, cuts), strict=True):
+            for times in split_at_restarts(self.seconds(block[:, -1])):
+                part, block = block[: len(times)], block[len(times) :]
                 grid = fit_grid(times)
                 rate = self.rate_hz
                 if grid is None or abs(grid.period_s * rate - 1) > 0.5 > len(times) / 64:
@@ -181,16 +183,6 @@ def _runs(
             len(rows) - len(slots),
             int(np.count_nonzero(jumps[first : end - 1])),
         )
-
-
-def _restarts(stamps_s: Values) -> list[int]:
-    """The rows at which the clock was set back, by more than jitter would."""
-    rows = np.flatnonzero(np.isfinite(stamps_s))
-    steps = np.diff(stamps_s[rows])
-    if not (steps < 0).any():
-        return []
-    limit = min(0.5, 10 * float(np.median(np.abs(steps[steps != 0]))))
-    return [int(row) for row in rows[1:][steps < -limit]]
 
 
 def _without_repeats(block: Values) -> Values:

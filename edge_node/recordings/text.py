@@ -14,7 +14,7 @@ import numpy as np
 
 from edge_node.recordings import cells
 from edge_node.recordings.columns import Values
-from edge_node.recordings.layout import SPACES, Field, Kind, Layout, find_layout, split
+from edge_node.recordings.layout import SPACES, Field, Kind, Layout, find_layout, kind_of, split
 from edge_node.recordings.table import Table
 from runtime.errors import InputError
 
@@ -37,20 +37,26 @@ def read_text(path: Path) -> list[Table]:
         head = file.read(_HEAD_BYTES)
     while len(head) > _HEAD_BYTES // 2 and (head[-1] > 127 or len(head) % 2):
         head = head[:-1]  # not in the middle of a character
-    found = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if found is None or "\0" in str(found).rstrip("\0")[:1000]:
+    encoding = text_encoding(head)
+    if encoding is None or "\0" in head.decode(encoding, "replace").rstrip("\0")[:1000]:
         raise InputError("it is neither text nor named as one of the formats that can be read")
-    encoding = "utf_8_sig" if found.encoding == "utf_8" else found.encoding
     return [text_table(lambda: io.TextIOWrapper(open_bytes(), encoding, errors="replace"))]
+
+
+def text_encoding(head: bytes) -> str | None:
+    found = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return None if found is None else found.encoding.replace("utf_8", "utf_8_sig")
 
 
 def text_table(open_text: Callable[[], IO[str]]) -> Table:
     with open_text() as file:
         lines = [line.rstrip("\n") for line in islice(iter(partial(_line, file), ""), _HEAD_LINES)]
-    layout = find_layout(lines)
+    return laid_out(find_layout(lines), open_text)
 
+
+def laid_out(layout: Layout, open_text: Callable[[], IO[str]], tolerant: bool = False) -> Table:
     def read(indices: Sequence[int]) -> Iterator[Values]:
-        parser = _Parser(layout, [layout.fields[index] for index in indices])
+        parser = LineParser(layout, [layout.fields[index] for index in indices], tolerant)
         with open_text() as file:
             for _ in range(layout.preamble_lines):
                 file.readline()
@@ -72,11 +78,16 @@ def _line(file: IO[str]) -> str:
     return line
 
 
-class _Parser:
-    """Turns whole lines into rows. Regular chunks are split at once, others line by line."""
+class LineParser:
+    """Turns whole lines into rows. Regular chunks are split at once, others line by line.
 
-    def __init__(self, layout: Layout, fields: Sequence[Field]) -> None:
-        self._layout, self._fields = layout, fields
+    A `tolerant` parser is for a live device: it refuses nothing, passes over its messages, and
+    trusts no line that has lost a cell.
+    """
+
+    def __init__(self, layout: Layout, fields: Sequence[Field], tolerant: bool = False) -> None:
+        self._layout, self._fields, self._tolerant = layout, fields, tolerant
+        self._needed = 1 + max(field.place for field in (layout.fields if tolerant else fields))
         self._timed = any(field.column.names_time for field in layout.fields)
         self._lines_read = layout.preamble_lines
         self._empty_rows = 0
@@ -107,7 +118,7 @@ class _Parser:
         step = len(flat) // count
         if len(flat) != count * step or flat[step - 1 :: step].count("\0") != count:
             return None
-        if not max(field.place for field in self._fields) < step - 1 <= layout.width:
+        if not self._needed <= step - 1 <= layout.width:
             return None
         unreadable: list[str] = []
         block = self._convert(lambda place: flat[place::step], unreadable)
@@ -130,12 +141,15 @@ class _Parser:
                 # A blank line is layout. So are one or two rows of empty cells; more are a gap.
                 self._empty_rows += not self._timed and (layout.width == 1 or len(row) > 1)
                 continue
-            if layout.is_label(row[0]):
+            if layout.is_label(row[0]) or (
+                self._tolerant and kind_of(row[0]) is Kind.TEXT and line[:1].isalpha()
+            ):
                 continue
             if self._empty_rows > _LONGEST_SPACER_ROWS:
                 rows.extend([blank] * self._empty_rows)
             self._empty_rows = 0
-            if any(cell.strip()[:1].isdigit() for cell in row[layout.width :]):
+            short = self._tolerant and len(row) < self._needed
+            if short or any(cell.strip()[:1].isdigit() for cell in row[layout.width :]):
                 unreadable.append(line)  # two lines run together, or commas doing two jobs
                 row = blank
             rows.append(row + blank[len(row) :])
@@ -162,7 +176,7 @@ class _Parser:
         cell = (garbled or unreadable)[0]
         number = self._lines_read + 1 + next((i for i, s in enumerate(lines) if cell in s), 0)
         problem = f"line {number}: {cell[:60]!r} is not one number for each column"
-        if len(garbled) > max(len(self._fields), 0.01 * rows):
+        if not self._tolerant and len(garbled) > max(len(self._fields), 0.01 * rows):
             raise InputError(problem)
         if not self._warned:
             self._warned = True

@@ -1,0 +1,156 @@
+"""The reader that all live devices share: a thread each, reopened whenever one is lost."""
+
+import json
+import logging
+import queue
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Protocol
+
+from edge_node.sources.assembly import Assembler
+from edge_node.sources.track import Packet
+from edge_node.stream import Batch
+from runtime.errors import InputError
+
+POLL_S = 0.25
+
+_RETRY_S = 1.0
+_BACKLOG_PACKETS = 256
+
+log = logging.getLogger(__name__)
+
+
+def devices_last_used(bookmark: str | None) -> list[str]:
+    ours = bookmark is not None and bookmark.startswith('{"devices"')
+    return list(json.loads(bookmark)["devices"]) if bookmark and ours else []
+
+
+class Driver(Protocol):
+    """OSError means that the device is away for now, InputError that it is set up wrongly."""
+
+    @property
+    def name(self) -> str: ...
+
+    def open(self) -> None: ...
+
+    def read(self) -> list[Packet]:
+        """Returns within about POLL_S. EOFError ends the stream."""
+
+    def close(self) -> None:
+        """Also called after an `open` that failed."""
+
+
+class LiveStream:
+    live = True
+
+    def __init__(
+        self,
+        drivers: Sequence[Driver],
+        channels: tuple[str, ...],
+        rate_hz: float | None,
+        bookmark: str | None = None,
+    ) -> None:
+        """A source that has never worked is refused if no device at all answers.
+
+        One that has, which its bookmark shows, starts anyway and is silent until they return.
+        """
+        self._bookmark = json.dumps({"devices": [driver.name for driver in drivers]})
+        self.channels = channels
+        self.faults: dict[str, str] = {}
+        """The devices that are away, and why."""
+        self._rate_hz = rate_hz
+        self._closing = threading.Event()
+        self._inbox: queue.Queue[Packet | Exception] = queue.Queue(_BACKLOG_PACKETS)
+        opened = [self._open(driver) for driver in drivers]
+        if not any(opened) and bookmark != self._bookmark:
+            raise InputError("; ".join(f"{name}: {why}" for name, why in self.faults.items()))
+        for name, why in self.faults.items():
+            log.warning("%s: %s; going on without it", name, why)
+        self._threads = [
+            threading.Thread(target=self._serve, args=pair, name=pair[0].name, daemon=True)
+            for pair in zip(drivers, opened, strict=True)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (replace(batch, bookmark=self._bookmark) for batch in self._batches())
+
+    def _batches(self) -> Iterator[Batch]:
+        assembler = Assembler(len(self.channels), self._rate_hz, time.monotonic())
+        while not self._closing.is_set():
+            try:
+                item = self._inbox.get(timeout=POLL_S)
+            except queue.Empty:
+                yield from assembler.idle(time.monotonic())
+                continue
+            if isinstance(item, EOFError):
+                yield from assembler.flush()
+                return
+            if isinstance(item, Exception):
+                raise item
+            yield from assembler.add(item, time.monotonic())
+            if self._inbox.empty():  # what came may have held nothing for us
+                yield from assembler.idle(time.monotonic())
+
+    def close(self) -> None:
+        self._closing.set()
+        for thread in self._threads:
+            thread.join(4 * POLL_S)
+
+    def _open(self, driver: Driver) -> bool:
+        try:
+            driver.open()
+        except OSError as error:
+            self._lose(driver, error)
+            return False
+        return True
+
+    def _lose(self, driver: Driver, error: Exception) -> None:
+        self.faults[driver.name] = str(error)
+        with suppress(OSError):
+            driver.close()
+
+    def _serve(self, driver: Driver, is_open: bool) -> None:
+        worked = False
+        try:
+            while not self._closing.is_set():
+                try:
+                    if not is_open:
+                        driver.open()
+                    for _ in self._pump(driver):
+                        worked = True
+                except (OSError, InputError) as error:
+                    # A device that has worked cannot stop the node by talking nonsense.
+                    if isinstance(error, InputError) and not worked:
+                        raise
+                    if self.faults.get(driver.name) != str(error):
+                        log.warning("%s: %s; trying again", driver.name, error)
+                    self._lose(driver, error)
+                    is_open = False
+                    self._closing.wait(_RETRY_S)
+        except Exception as error:  # raised again in the thread that iterates
+            self._put(error)
+        finally:
+            with suppress(OSError):
+                driver.close()
+
+    def _pump(self, driver: Driver) -> Iterator[None]:
+        """Passes packets on, yielding after each, until the device fails or the stream closes."""
+        first = True
+        while not self._closing.is_set():
+            for packet in driver.read():
+                if first and self.faults.pop(driver.name, ""):
+                    log.info("%s is back", driver.name)
+                self._put(replace(packet, lost=None) if first else packet)
+                first = False
+                yield
+
+    def _put(self, item: Packet | Exception) -> None:
+        while not self._closing.is_set():
+            with suppress(queue.Full):
+                self._inbox.put(item, timeout=POLL_S)
+                return
