@@ -10,7 +10,7 @@ from edge_node.detection.assessment import Assessment, Verdict
 from edge_node.detection.monitor import Monitor
 from edge_node.detection.settings import MonitorSettings
 from edge_node.store import LOST_MARK, Store
-from edge_node.stream import Batch
+from edge_node.stream import Batch, Stream
 from protocol.states import AlarmState, NodeState, Severity
 from runtime.errors import InputError
 
@@ -25,16 +25,14 @@ log = logging.getLogger(__name__)
 class Baselines:
     """Changes are put in the store; the caller commits them."""
 
-    def __init__(
-        self, store: Store, channels: tuple[str, ...], settings: MonitorSettings, live: bool
-    ) -> None:
-        self._store, self._channels, self._settings = store, channels, settings
-        self._live = live
+    def __init__(self, store: Store, stream: Stream, settings: MonitorSettings) -> None:
+        self._store, self._channels, self._settings = store, stream.channels, settings
+        self._live = stream.live
         self.monitor: Monitor | None = None
         self.halted: str | None = None
         """Why there is no monitor."""
         self._interrupted = False
-        self._check_setup()
+        self._check_setup(is_simulated(stream))
         if store.get(LOST_MARK) is not None:
             self._halt("the state file and its spare copy were damaged")
             return
@@ -102,8 +100,8 @@ class Baselines:
         )
         log.error("%s", self.halted)
 
-    def _check_setup(self) -> None:
-        setup = (self._channels, self._settings.method, self._settings.triaxial)
+    def _check_setup(self, simulated: bool) -> None:
+        setup = (self._channels, self._settings.method, self._settings.triaxial, simulated)
         stored = self._store.get("node/setup")
         if stored is None or not self._store.under(_CURRENT):
             self._store.put({"node/setup": json.dumps(setup).encode()})
@@ -111,7 +109,7 @@ class Baselines:
         before, now = _as_options(*json.loads(stored)), _as_options(*setup)
         if before.casefold() != now.casefold():
             raise InputError(
-                f"the state folder holds a baseline for `{before}`, not for `{now}`; go back to "
+                f"the state folder holds a baseline for {before}, not for {now}; go back to "
                 "those options, or start a new baseline in another --state-dir"
             )
         self._channels = tuple(json.loads(stored)[0])
@@ -123,8 +121,13 @@ class Baselines:
         self._store.put(dict.fromkeys(self._store.under(prefix)), prefix)
 
 
-def _as_options(channels: Sequence[str], method: str, triaxial: bool) -> str:
-    return f"--sensors {','.join(channels)} --method {method}{' --triaxial' * triaxial}"
+def is_simulated(stream: Stream) -> bool:
+    return bool(getattr(stream, "simulated", False))
+
+
+def _as_options(channels: Sequence[str], method: str, triaxial: bool, simulated: bool) -> str:
+    options = f"--sensors {','.join(channels)} --method {method}{' --triaxial' * triaxial}"
+    return f"`{options}`{' on simulated data' * simulated}"
 
 
 def _aside(number: int) -> str:

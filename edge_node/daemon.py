@@ -18,7 +18,7 @@ from edge_node.node import Node
 from edge_node.options import NodeOptions
 from edge_node.sampler import Sampler
 from edge_node.sources.opening import open_stream
-from edge_node.store import Store
+from edge_node.store import Origin, Store
 from edge_node.stream import Stream
 from edge_node.uplink import NameTaken
 from protocol.messages import Alarm
@@ -40,12 +40,13 @@ def serve(options: NodeOptions) -> None:
     with locked_state_dir(options.state_dir), contextlib.closing(_open_store(options)) as store:
         bookmark = store.get("node/bookmark")
         stream = open_source(options, bookmark.decode() if bookmark else None)
-        log.info("node %s keeps its state in %s", options.node, options.state_dir)
         try:
             node = Node(options, store, stream, partial(_show, options))
         except BaseException:
             stream.close()
             raise
+        doing = "starts afresh in" if store.origin is Origin.NEW else "goes on from its state in"
+        log.info("node %s %s %s", options.node, doing, options.state_dir)
         _run(node, stream, options)
 
 
@@ -91,7 +92,10 @@ def _run(node: Node, stream: Stream, options: NodeOptions) -> None:
         raise InputError(f"{node.baselines.halted} Or start anew in another --state-dir.")
     assessment = node.assessment
     if not batches:
-        log.warning("nothing new: this state folder has already been through the whole source")
+        log.warning(
+            "nothing new: this state folder has been through the whole source; to replay it from "
+            "the start, give another --state-dir"
+        )
     elif assessment.baseline_progress < 1:
         log.warning(
             "the source ended with the baseline %d%% learned, so nothing was judged; give it more "

@@ -8,7 +8,7 @@ from functools import partial
 from importlib.metadata import version
 
 from edge_node import reports, rounds
-from edge_node.baselines import Baselines
+from edge_node.baselines import Baselines, is_simulated
 from edge_node.classifier.service import Classifier
 from edge_node.detection.assessment import Assessment
 from edge_node.evidence import Clip, EvidenceFolder, Recorder
@@ -40,7 +40,7 @@ class Node:
     ) -> None:
         self._options, self._store, self._show = options, store, show
         self._channels, self._boot = stream.channels, new_id()
-        self.baselines = Baselines(store, stream.channels, options.monitor, stream.live)
+        self.baselines = Baselines(store, stream, options.monitor)
         self.stalled = False
         """The source has stopped delivering even its silence."""
         self._assessment = self.baselines.assessment
@@ -55,7 +55,7 @@ class Node:
         self._rounds = rounds.RoundState(options.node, round=int(store.get("node/round") or 0))
         self._classifier = Classifier(options.state_dir / "models", stream.channels)
         self._recorder = Recorder()
-        simulated = getattr(stream, "simulated", False)
+        simulated = is_simulated(stream)
         self._evidence = EvidenceFolder(
             options.state_dir / "evidence", stream.channels, options.temperature, simulated
         )

@@ -19,7 +19,7 @@ from runtime.errors import InputError
 
 _CLAIM_S = 2.0
 _RESEND_S = 2.0
-_LONGEST_RESEND_S = {True: 60.0, False: 4 * 3600.0}  # by whether the aggregator is alive
+_LONGEST_RESEND_S = {True: 1800.0, False: 4 * 3600.0}  # by whether the aggregator is alive
 _RIVAL_NOTED_S = 86400.0
 
 log = logging.getLogger(__name__)
@@ -123,7 +123,7 @@ class Uplink:
         alive = presence.state is not NodeState.OFFLINE
         self._aggregator_until_s = time.monotonic() + valid_s if alive else -math.inf
         if alive:
-            self._resend_at_s, self._resend_s = 0.0, _RESEND_S
+            self._resend_at_s, self._resend_s = 0.0, self._resend_s if was_alive else _RESEND_S
         elif was_alive:
             log.warning("the aggregator has gone; alarms wait here until it returns")
 
