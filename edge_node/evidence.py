@@ -3,6 +3,7 @@
 import hashlib
 import io
 import logging
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,15 +16,16 @@ from edge_node.stream import Batch
 from protocol.commands import EvidenceFile
 from protocol.link import RateLimit
 from protocol.messages import Alarm
+from protocol.states import Severity
 from protocol.wire import PIECE_BYTES
 from runtime.errors import InputError
 from runtime.state_dir import write_atomically
 
 BEFORE_S, AFTER_S = 240.0, 60.0
-MAX_BEFORE_BYTES = 8 * 2**20
+MAX_BEFORE_BYTES = 6 * 2**20
 MAX_FILES, MAX_FOLDER_BYTES = 50, 100 * 2**20
-BUDGET_BYTES_PER_DAY = {"damage": 16e6, "sensor": 4e6}
-"""What a chattering alarm may cost the SD card. Up to three days' worth can be saved up."""
+SHORT_BYTES_PER_DAY, LONG_BYTES_PER_DAY, DAYS_SAVED = 0.6e6, 2e6, 5
+"""What chatter may cost the SD card: for sensor alarms, advisories and graver damage, each."""
 _LONGEST_GAP_S = 2.0
 
 log = logging.getLogger(__name__)
@@ -38,18 +40,18 @@ class Clip:
 class Recorder:
     """Remembers the last minutes, with no I/O.
 
-    An alarm yields its clip twice under one name: at once, in case the node does not outlive the
-    event, and again with the minute after.
+    An alarm yields two clips under one name: a short one at once, in case the node does not
+    outlive the event, and the whole once the minute after has passed.
     """
 
     def __init__(self) -> None:
         self._recent: deque[Batch] = deque()
         self._recent_s, self._recent_bytes, self._elapsed_s = 0.0, 0, 0.0
         self._open: dict[str, tuple[str, list[Batch], float]] = {}
-        self._budgets = {
-            kind: RateLimit(per_day / 86400, 3 * per_day)
-            for kind, per_day in BUDGET_BYTES_PER_DAY.items()
-        }
+        self._short, self._long = (
+            RateLimit(per_day / 86400, DAYS_SAVED * per_day)
+            for per_day in (SHORT_BYTES_PER_DAY, LONG_BYTES_PER_DAY)
+        )
 
     def feed(self, batch: Batch) -> list[Clip]:
         done: list[Clip] = []
@@ -80,14 +82,17 @@ class Recorder:
     def trigger(self, alarm: Alarm) -> list[Clip]:
         if alarm.kind in self._open or not self._recent:
             return []
-        cost = self._recent_bytes * (2 + AFTER_S / BEFORE_S)
-        if not self._budgets[alarm.kind].allows("", self._elapsed_s, cost):
-            log.warning("kept no evidence of this %s alarm: the write budget is spent", alarm.kind)
-            return []
         name = f"{alarm.seq:06d}-{alarm.kind}-{alarm.time:%Y%m%dT%H%M%SZ}.npz"
-        after_s = self._recent_s * AFTER_S / BEFORE_S
-        self._open[alarm.kind] = (name, list(self._recent), self._elapsed_s + after_s)
-        return [Clip(name, tuple(self._recent))]
+        grave = alarm.kind == "damage" and alarm.severity.rank > Severity.ADVISORY.rank
+        account, share = "grave" if grave else alarm.kind, AFTER_S / BEFORE_S
+        recent = list(self._recent)
+        if self._long.allows(account, self._elapsed_s, self._recent_bytes * (1 + share)):
+            self._open[alarm.kind] = (name, recent, self._elapsed_s + self._recent_s * share)
+        if self._short.allows(account, self._elapsed_s, self._recent_bytes * share):
+            return [Clip(name, tuple(recent[-math.ceil(len(recent) * share) :]))]
+        if alarm.kind not in self._open:
+            log.warning("kept no evidence of this %s alarm: the write budget is spent", alarm.kind)
+        return []
 
     def flush(self) -> list[Clip]:
         clips = [Clip(name, tuple(batches)) for name, batches, _ in self._open.values()]

@@ -138,6 +138,7 @@ def _open(path: Path) -> tuple[sqlite3.Connection, dict[str, bytes]]:
             )
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA secure_delete = OFF")  # Debian's default rewrites each freed page
         _migrate(db, version)
         rows = db.execute("SELECT CAST(name AS BLOB), CAST(value AS BLOB), crc FROM entry")
         values = {}

@@ -23,14 +23,14 @@ def folder(tmp_path):
     return EvidenceFolder(tmp_path, ["A1", "A2"], None, False)
 
 
-def test_a_clip_holds_four_minutes_at_once_and_a_fifth_later():
+def test_the_last_minute_is_kept_at_once_and_all_five_a_minute_later():
     recorder = Recorder()
     for number in range(100):
         recorder.feed(batch(number))
     [early] = recorder.trigger(alarm())
     [whole] = [clip for number in range(100, 120) for clip in recorder.feed(batch(number))]
     assert early.name == whole.name
-    assert [b.samples[0, 0] for b in early.batches] == list(range(76, 100))
+    assert [b.samples[0, 0] for b in early.batches] == list(range(94, 100))
     assert [b.samples[0, 0] for b in whole.batches] == list(range(76, 106))
 
 
@@ -39,7 +39,7 @@ def test_a_chattering_alarm_keeps_to_the_write_budget_and_spares_the_other_kinds
     for number in range(8640):
         clips = recorder.feed(same) + recorder.trigger(alarm(number, "sensor"))
         written += sum(b.samples.nbytes for clip in clips for b in clip.batches)
-    assert 0 < written <= 4 * evidence.BUDGET_BYTES_PER_DAY["sensor"]
+    assert 0 < written <= 16e6
     assert recorder.trigger(alarm())
 
 
