@@ -1,4 +1,4 @@
-"""CP-ALS fusion (Anaissi et al. 2023, section 4.3), its rank chosen by CORCONDIA (Bro and Kiers)."""
+"""CP-ALS fusion (Anaissi et al. 2023, section 4.3), its rank chosen by CORCONDIA."""
 
 from dataclasses import dataclass
 
@@ -55,7 +55,7 @@ def _start(tensor: Floats, rank: int) -> list[Floats]:
 
 
 def core_consistency(tensor: Floats, factors: Factors) -> float:
-    """100 where the tensor is trilinear at this rank; near or below 0 where the rank is too high."""
+    """100 where the tensor is trilinear at this rank; near 0, or less, where that is too high."""
     a, b, c = (np.linalg.pinv(f) for f in (factors.sensors, factors.frequencies, factors.times))
     core = np.tensordot(a, b @ tensor @ c.T, axes=1)
     rank = len(core)

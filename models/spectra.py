@@ -98,7 +98,7 @@ def _broad_level(total: Floats) -> Floats:
     """A smooth envelope, worked out on a tenth of the bins."""
     count, bins = total.shape
     starts = np.arange(0, bins, 10)
-    coarse = np.add.reduceat(total, starts, axis=1) / np.diff(starts, append=bins)
+    coarse: Floats = np.add.reduceat(total, starts, axis=1) / np.diff(starts, append=bins)
     for _ in range(3):
         coarse = smooth(coarse, _LEVELLING_BINS // 10)
     fine = [np.interp(np.arange(bins), starts + 4.5, row) for row in np.log(coarse + 1e-30)]

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from models import reference as ref
 from models import spectra
-from models.arrays import Flags, Floats
+from models.arrays import Flags, Floats, Ints
 from models.reference import HALF_BAND, Reference
 
 _DOWN_BINS, _UP_BINS = 300, 80  # the search reaches from -53% to +22%
@@ -39,11 +39,11 @@ class _Matches:
 class _Template:
     """One peak's log shape, with level and slope taken out: they belong to the load."""
 
-    def __init__(self, curve: Floats, peak: int) -> None:
+    def __init__(self, curve: Floats, peak: int, half_widths: int) -> None:
         self.peak = peak
         near = slice(HALF_BAND - 4, HALF_BAND + 5)
         self.prominence, width = ref.peak_extent(curve, near.start + int(curve[near].argmax()))
-        self.half = int(np.clip(4 * width, 10, HALF_BAND))
+        self.half = int(np.clip(half_widths * max(width, 2.5), 0, HALF_BAND))
         x = np.linspace(-1, 1, 2 * self.half + 1)
         self.taper = np.cos(x * np.pi / 2.05) ** 2
         trend = np.stack([np.ones_like(x), x], axis=1)
@@ -52,6 +52,7 @@ class _Template:
         # A neighbour inside the band moves on its own; only this peak may steer the match.
         for side in (shape[self.half + 4 :], shape[self.half - 4 :: -1]):
             np.minimum.accumulate(side, out=side)
+        self.falls = self._falls(shape[None])
         shape = shape - trend @ ((self.taper * shape) @ trend)
         self.energy = float(self.taper @ shape**2) + 1e-12
         self.filters = self.taper[:, None] * np.column_stack([shape, trend])
@@ -61,6 +62,19 @@ class _Template:
         # The log of a spectrum averaged over T seconds has variance 1/(T·Δf) in a bin Δf wide.
         self.sigma_bins = float(np.sqrt(pull @ pull / bin_hz) / (abs(pull @ slope) + 1e-12))
         self.sigma_strength = float(np.linalg.norm(self.filters[:, 0]) / bin_hz**0.5 / self.energy)
+
+    def _falls(self, pieces: Floats) -> Floats:
+        """How far each piece falls from its middle, to the left and to the right."""
+        lows = np.minimum.reduceat(pieces, [0, self.half], axis=1)
+        return pieces[:, self.half, None] - lows
+
+    def refine(self, curve: Floats, lag: float) -> float:
+        """This template's best match within a few bins of `lag`."""
+        reach = 4
+        span = ref.band(curve, self.peak + round(lag), self.half + reach)
+        response = np.correlate(span, self.filters[:, 0])
+        at = int(response.argmax())
+        return round(lag) - reach + float(_summit(response, at)) if 0 < at < 2 * reach else lag
 
     def matches(self, curve: Floats, data_s: float) -> _Matches:
         start = self.peak - _DOWN_BINS - self.half
@@ -73,10 +87,23 @@ class _Template:
         pieces = sliding_window_view(span, len(self.taper))[at]
         variance = pieces**2 @ self.taper - ((pieces @ self.filters[:, 1:]) ** 2).sum(axis=1)
         likeness = response[at] / np.sqrt(self.energy * np.maximum(variance, 1e-12))
-        at, likeness = at[likeness > 0.55], likeness[likeness > 0.55]
-        left, top, right = strength[at - 1], strength[at], strength[at + 1]
-        lags = at - _DOWN_BINS + 0.5 * (left - right) / (left - 2 * top + right)
-        return _Matches(lags, likeness * np.minimum(top, 1), top)
+        # With the slope taken out, the rim of a dip matches too; a peak falls away on both sides.
+        falls = self._falls(pieces) > 0.35 * np.minimum(strength[at, None], 1) * self.falls
+        good = (likeness > 0.55) & falls.all(axis=1)
+        at, likeness = at[good], likeness[good]
+        top = strength[at]
+        return _Matches(
+            _summit(strength, at) - _DOWN_BINS,
+            likeness * np.minimum(np.minimum(top, 1), 1.5 / top),
+            top,
+        )
+
+
+def _summit(curve: Floats, at: Ints | int) -> Floats:
+    """Where the parabola through a maximum and its two neighbours peaks."""
+    left, top, right = curve[at - 1], curve[at], curve[at + 1]
+    place: Floats = at + 0.5 * (left - right) / (left - 2 * top + right - 1e-12)
+    return place
 
 
 class Tracker:
@@ -92,23 +119,30 @@ class Tracker:
             np.float32,
         )
         curves = ref.log_power(np.einsum("kp,kpf->kf", self._weights, reference.bands))
-        self._templates = [
-            _Template(c, int(p)) for c, p in zip(curves, reference.peaks, strict=True)
-        ]
+        # A narrow template finds a peak whatever its neighbours do; a wide one then places it,
+        # because much of the information about its place lies in its skirts.
+        self._templates, self._wide = (
+            [_Template(c, int(p), reach) for c, p in zip(curves, reference.peaks, strict=True)]
+            for reach in (4, 12)
+        )
         self.prominence = np.array([template.prominence for template in self._templates])
         self.visible = (self.prominence > 0.5) & (reference.shapes**2 @ usable > 0.02)
         # What else each filter answers to in the reference: other resonances, not to be mistaken.
         self._others = [
-            match.lags[abs(match.lags) > 4] for match in self._match(reference.whole, 1e6)
+            match.lags[abs(match.lags) > 4]
+            for match in self._match(self._curves(reference.whole), 1e6)
         ]
 
-    def _match(self, cross: Floats, data_s: float) -> list[_Matches]:
-        curves = ref.log_power(self._weights @ cross)
+    def _curves(self, cross: Floats) -> Floats:
+        return ref.log_power(self._weights @ cross)
+
+    def _match(self, curves: Floats, data_s: float) -> list[_Matches]:
         return [t.matches(c, data_s) for t, c in zip(self._templates, curves, strict=True)]
 
     def sight(self, cross: Floats, data_s: float, in_range: Flags | bool = True) -> Sighting:
         """From a pairs × bins cross-spectrum, averaged over `data_s` seconds."""
-        matches = self._match(cross, data_s)
+        curves = self._curves(cross)
+        matches = self._match(curves, data_s)
         watched = np.flatnonzero(self.visible & in_range)
         common = _common_lag([matches[k] for k in watched])
         shifts, sigma, strength, far = np.full((4, len(matches)), np.nan)
@@ -120,10 +154,13 @@ class Tracker:
             merit = own * match.quality * np.exp(-0.5 * (offset / (2 * _SPREAD_BINS)) ** 2)
             near = merit * (abs(offset) <= _NEAR_BINS)
             new = own * (match.quality > 0.6) * (match.lags < 0) * match.quality
-            if near.any() and (near.max() > 0.25 or not new.any()):
-                best = near.argmax()
-                shifts[k], strength[k] = match.lags[best] * spectra.BIN_PCT, match.strength[best]
-                scatter = self._templates[k].sigma_bins / min(strength[k], 1.0)
+            best = int(near.argmax()) if near.any() else None
+            # A poor match nearby, beside a good new peak further down, is a remnant.
+            bar = 0.0 if best is None else match.quality[best]
+            if best is not None and (bar > 0.8 or new.max() < max(0.75, bar + 0.12)):
+                shifts[k] = self._wide[k].refine(curves[k], match.lags[best]) * spectra.BIN_PCT
+                strength[k] = match.strength[best]
+                scatter = self._wide[k].sigma_bins / min(strength[k], 1.0)
                 sigma[k] = scatter * spectra.BIN_PCT / data_s**0.5
             elif new.any():
                 far[k] = match.lags[new.argmax()] * spectra.BIN_PCT

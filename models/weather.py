@@ -13,8 +13,6 @@ from models.arrays import Floats, Ints, Weights
 
 COMMON_PCT: Floats = 0.5 * np.sinh(np.linspace(-4.2, 4.4, 345))
 """The values of u that are tried: from -17% to +20%, finest near 0."""
-THRESHOLD = 6.0
-"""Standard deviations, over the three worst values together, that make a score of 1."""
 FROST_BELOW_C = 6.0
 """Air this warm may still lie over a frozen deck."""
 _GRID_VARIANCE = np.gradient(COMMON_PCT) ** 2 / 12
@@ -94,13 +92,15 @@ class Curves:
         )
 
     def at(self, common_pct: float) -> Floats:
-        row: Floats = self.mean[min(np.searchsorted(COMMON_PCT, common_pct), len(self.mean) - 1)]
+        row: Floats = self.mean[int(abs(COMMON_PCT - common_pct).argmin())]
         return row
 
 
 def score_of(squares: Floats) -> float:
-    """From squared standard scores. Damage moves a few resonances; more would only add noise."""
-    return float(np.sqrt(np.sort(squares[np.isfinite(squares)])[-3:].sum()) / THRESHOLD)
+    """From squared standard scores. Small ones count for little, so that many quiet resonances
+    do not hide one that moved. Gaussian scatter reaches 1 a few times in a million readings."""
+    squares = squares[np.isfinite(squares)]
+    return float(np.sqrt((squares**2 / (squares + 3)).sum() / (23 + 0.9 * len(squares))))
 
 
 def _kernels(a: Floats, b: Floats) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ _WARMEST_PCT = -6.0
 
 
 def slots_of(frequency_hz: Floats, sigma_pct: Floats) -> Ints:
-    """Each resonance's autoencoder slot. Of two in one slot the sharper takes it; the other gets -1."""
+    """Each resonance's slot. Of two in one slot the sharper takes it, and the other gets -1."""
     slots = autoencoder.slot_of(frequency_hz)
     order = np.argsort(sigma_pct)
     taken = np.full(len(slots), -1)

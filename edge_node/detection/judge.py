@@ -15,7 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
-from edge_node.detection.alarm import CLEAR_BELOW
+from edge_node.detection.alarm import CLEAR_BELOW, LARGE_PCT
 from edge_node.detection.assessment import ResonanceShift
 from edge_node.detection.expectation import Expectation
 from edge_node.detection.finding import Finding
@@ -116,8 +116,8 @@ class Judge:
         if anchor is not None:
             fits = [guard, *others, anchor.fit(shifts, sigma, now_s)]
         worst = max(fits, key=lambda fit: fit.score)
-        far_pct = np.where(reading.vanished, np.nan_to_num(reading.far_pct), 0)
-        loss = 1.5 * math.sqrt(reading.vanished.sum()) + float(abs(far_pct).sum()) / 5
+        far_pct = np.where(reading.vanished, np.nan_to_num(reading.far_pct, nan=LARGE_PCT), 0)
+        loss = float(np.linalg.norm(far_pct)) / 2
         quick = math.hypot(worst.score, loss)
         change = worst.residual_pct + self.expectation.unexplained_common(guard, temperature_c)
 

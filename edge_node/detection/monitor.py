@@ -169,7 +169,7 @@ class Monitor:
         finding = None
         if horizon is None or not any(s.data_s for s in list(self._recent)[-2:]):
             self._reason = "no sensor gives usable data"
-        elif horizon.data_s < self.settings.least_data_s:
+        elif horizon.provisional and horizon.data_s < self.settings.least_data_s:
             self._reason = f"there are only {horizon.data_s:.1f} s of usable data"
         else:
             full = final or not horizon.provisional
@@ -220,7 +220,7 @@ class Monitor:
         ranked = sorted(zip(changes, names, strict=True), reverse=True)
         return tuple(SensorChange(name, change) for change, name in ranked if change > 0)
 
-    def unsaved(self) -> dict[str, bytes | None]:
+    def unsaved(self, *, now: bool = False) -> dict[str, bytes | None]:
         """The parts that changed, None for those that went: at once when an alarm or the baseline
         changes, and otherwise every ten minutes of data, to spare the SD card."""
         state: dict[str, object] = {"identity": self._identity} | self._baseline.state()
@@ -230,7 +230,8 @@ class Monitor:
             state |= self.detector.state() | {"personal": self.detector.personal}
         last = self._saved.get("progress")
         if (
-            isinstance(last, _Progress)
+            not now
+            and isinstance(last, _Progress)
             and _headline(last.assessment) == _headline(self.assessment)
             and state.keys() <= self._saved.keys()
             and self._elapsed_s < self._saved_s + _SAVE_EVERY_S

@@ -15,6 +15,7 @@ HORIZON_S = 300.0
 FULL_S = 200.0
 """A reading of less is provisional."""
 DEFAULT_WINDOW_S = 15.0
+_WINDOWS_S = ((0.8, 30.0), (1.8, 15.0), (math.inf, 10.0))
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class Stretch:
 
     @property
     def provisional(self) -> bool:
-        """Triggered events count by the time they span, if they hold some data."""
-        return self.span_s < FULL_S or self.data_s < 30
+        """Triggered events count by the time they span, if there are a few of them."""
+        return self.span_s < FULL_S or self.data_s < 4
 
 
 def transform(groups: Sequence[Windows], rate_hz: float, bins: int) -> spectra.Spectra:
@@ -75,10 +76,11 @@ def _mean(arrays: Sequence[Weights], weights: Sequence[float]) -> Weights:
 
 
 def window_for(power: Floats) -> float:
-    """The window that suits the lowest clear resonance of a channels × bins spectrum."""
+    """The window for a channels × bins spectrum: some twenty cycles of its lowest clear resonance.
+    Longer ones resolve more, but give each passing vehicle less of a weight of its own."""
     curve = reference.log_power(power.sum(axis=0))
     for at in reference.local_maxima(curve):
         hz = float(spectra.bin_hz(at))
-        if hz > 0.33 and reference.peak_extent(curve, at)[0] > 2:
-            return 30.0 if hz < 1.1 else DEFAULT_WINDOW_S
+        if hz > 0.33 and curve[at] > max(curve.max() - 5, curve[max(0, at - 160) : at].min() + 3.5):
+            return next(window_s for below_hz, window_s in _WINDOWS_S if hz < below_hz)
     return DEFAULT_WINDOW_S
