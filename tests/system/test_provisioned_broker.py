@@ -217,3 +217,20 @@ def test_retained_alarms_outlive_a_restart_of_the_unprivileged_broker(provisione
         assert link.flush(60)
     broker.restart()
     assert listen(broker.connection("aggregator")).wait_for("n1/alarm/damage")["state"] == "active"
+
+
+def test_an_office_broker_gathers_a_sites_alarms_as_a_viewer(provisioned, new_mosquitto, listen):
+    broker, office = provisioned(people=True), new_mosquitto()
+    viewer = broker.root / "engineers/vic"
+    office.start(
+        f"listener {office.port} {HOST}\nallow_anonymous true\n"
+        f"connection quay\naddress {HOST}:{broker.port}\ntopic spanwatch/quay/# in 1\n"
+        f"bridge_cafile {viewer}/ca.crt\nbridge_certfile {viewer}/client.crt\n"
+        f"bridge_keyfile {viewer}/client.key\nnotifications_local_only true\n"
+    )
+    with open_link(broker.connection("nodes/n1"), [], 60) as link:
+        link.publish("spanwatch/quay/n1/update", b"{}", retain=True)
+        link.publish("spanwatch/quay/n1/alarm/damage", b'{"state": "active"}', retain=True)
+    ears = listen(office.connection())
+    assert ears.wait_for("n1/alarm/damage")["state"] == "active"
+    assert [message.name for message in ears.heard] == ["spanwatch/quay/n1/alarm/damage"]
