@@ -90,11 +90,17 @@ class Expectation:
         # Frost can excuse a reading, but it stays an unusual one, and its score still says so.
         return [replace(f, score=min(f.score, max(frost, _unusual(f.score)))) for f in fits]
 
-    def unexplained_common(self, fit: Fit, temperature_c: float) -> float:
-        """The part of the common movement that lies beyond what weather may do."""
+    def unexplained(self, worst: Fit, guard: Fit, temperature_c: float) -> Floats:
+        """Each resonance's movement beyond what weather may have done."""
+        residual = worst.residual_pct
+        seen = np.sort(residual[np.isfinite(residual)])
+        # Damage only lowers resonances, so those that stand highest show the weather best.
+        offset = seen[(2 * len(seen)) // 3] if worst.score >= 1 and len(seen) > 2 else 0.0
         level = abs(self.level(temperature_c))
         plausible = COMMON_PCT[level <= max(2.0, level.min())]
-        return fit.common_pct - float(np.clip(fit.common_pct, plausible[0], plausible[-1]))
+        common = guard.common_pct + offset
+        beyond: Floats = residual - offset + common - np.clip(common, plausible[0], plausible[-1])
+        return beyond
 
     @cached_property
     def detectable_pct(self) -> list[float]:

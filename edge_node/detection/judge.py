@@ -119,7 +119,7 @@ class Judge:
         far_pct = np.where(reading.vanished, np.nan_to_num(reading.far_pct, nan=LARGE_PCT), 0)
         loss = float(np.linalg.norm(far_pct)) / 2
         quick = math.hypot(worst.score, loss)
-        change = worst.residual_pct + self.expectation.unexplained_common(guard, temperature_c)
+        change = self.expectation.unexplained(worst, guard, temperature_c)
 
         if full and quick >= 1 and (suspicion is None or quick > suspicion.score):
             suspicion = Suspicion(quick, np.nan_to_num(change), reading.vanished, anchor)

@@ -10,6 +10,7 @@ from edge_node.detection.monitor import Monitor
 from edge_node.detection.settings import MonitorSettings
 from edge_node.recordings.opening import Replay, open_recordings, recordings_in
 from edge_node.sources.selection import parse_sensors
+from protocol.states import AlarmState
 from runtime.errors import InputError
 from workbench.analysis import federate
 
@@ -19,11 +20,23 @@ class Judged:
     file: str
     node: str
     monitor: Monitor
+    began_s: float
     assessments: list[Assessment]
 
     @property
     def verdict(self) -> Assessment:
         return self.monitor.assessment
+
+    @property
+    def alarm(self) -> bool | None:
+        """None where the file gave no score and raised no alarm."""
+        active = self.verdict.damage.state is AlarmState.ACTIVE
+        return None if self.verdict.score is None and not active else active
+
+    @property
+    def headline(self) -> str:
+        word = {True: "CHANGED", False: "no change", None: "cannot judge"}[self.alarm]
+        return f"{word} (provisional)" if self.verdict.provisional else word
 
 
 class Recordings:
@@ -67,7 +80,8 @@ class Recordings:
             forks = {node: monitor.fork() for node, monitor in nodes.items()}
             said = self._feed({n: f for n, f in forks.items() if f.detector}, stream, tick)
             for node, fork in forks.items():
-                yield Judged(file, node, fork, said[node] + fork.flush() if node in said else [])
+                assessments = said[node] + fork.flush() if node in said else []
+                yield Judged(file, node, fork, nodes[node].assessment.elapsed_s, assessments)
 
     def _feed(
         self, nodes: dict[str, Monitor], stream: Replay, tick: Callable[[float], None]

@@ -8,9 +8,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn
 from rich.table import Table
 
-from edge_node.detection.assessment import Assessment
 from edge_node.detection.settings import MonitorSettings
-from protocol.states import AlarmState
 from runtime.errors import InputError
 from workbench.analyse.files import Judged, Recordings
 
@@ -49,24 +47,13 @@ def analyse(
         errors.print(f"The report is in {report}", markup=False, highlight=False)
 
 
-def alarm_of(verdict: Assessment) -> bool | None:
-    """None where the file gave no score and raised no alarm."""
-    active = verdict.damage.state is AlarmState.ACTIVE
-    return None if verdict.score is None and not active else active
-
-
-def headline(verdict: Assessment) -> str:
-    word = {True: "CHANGED", False: "no change", None: "cannot judge"}[alarm_of(verdict)]
-    return f"{word} (provisional)" if verdict.provisional else word
-
-
 def _as_json(judged: Judged) -> dict[str, object]:
     verdict = judged.verdict
     return {
         "file": judged.file,
         "node": judged.node,
         "score": verdict.score,
-        "alarm": alarm_of(verdict),
+        "alarm": judged.alarm,
         "sensor_faults": [fault.channel for fault in verdict.faults],
         "provisional": verdict.provisional,
         "reason": verdict.reason,
@@ -86,12 +73,12 @@ def _show(results: list[Judged]) -> None:
         )
     for judged in results:
         verdict = judged.verdict
-        why = [verdict.damage.text] * (alarm_of(verdict) is not False)
+        why = [verdict.damage.text] * (judged.alarm is not False)
         why += [verdict.sensor.text] * bool(verdict.faults)
         score = "" if verdict.score is None else f"{verdict.score:.2f}"
-        cells = judged.file, judged.node, score, headline(verdict), " ".join(why)
+        cells = judged.file, judged.node, score, judged.headline, " ".join(why)
         table.add_row(
             *("".join(c if c.isprintable() else "?" for c in cell) for cell in cells),
-            style="bold red" if alarm_of(verdict) else None,
+            style="bold red" if judged.alarm else None,
         )
     Console(markup=False, highlight=False, emoji=False).print(table)
