@@ -9,6 +9,7 @@ Rules:
   the present state sooner, and bring it back to an aggregator that has lost its own.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -66,7 +67,7 @@ class Fleet:
         self._deaf_since_s = None
         self._silence(SITE, Severity.NONE, "The aggregator reaches its broker again.", now.wall)
         for node in self.nodes.values():
-            if not self.annunciator.is_active(node.name, "silent"):
+            if not node.confirmed and not self.annunciator.is_active(node.name, "silent"):
                 node.expires_s = now.steady_s + node.validity_s
 
     def disconnected(self, now: Now) -> None:
@@ -109,7 +110,8 @@ class Fleet:
                 node.expires_s = now.steady_s + node.validity_s
             return
         node.confirmed, node.offline, node.retired = True, False, False
-        node.expires_s = now.steady_s + node.validity_s
+        left_s = (status.valid_until - now.wall).total_seconds() if retained else math.inf
+        node.expires_s = now.steady_s + min(node.validity_s, left_s)
         if silent:
             self._silence(name, Severity.NONE, f"Node {name} reports again.", now.wall)
 
@@ -215,6 +217,6 @@ def _severity_after(silent_s: float) -> Severity:
     return Severity.WARNING if silent_s >= SILENT_WARNING_S else Severity.ADVISORY
 
 
-def natural_order(view: NodeView) -> list[str]:
+def natural_order(name: str) -> list[str]:
     """A sorting key that puts A5-A8 before A13-A16."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", view.node)]
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

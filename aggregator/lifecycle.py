@@ -3,7 +3,8 @@
 Rules:
 - An alarm that came needs an acknowledgement, even if it has gone again.
 - Acknowledging or shelving accepts the present severity. A higher one asks for attention again.
-  An alarm shelved in advance, as before work on a node, is accepted up to `warning`.
+  An alarm shelved in advance, as before work on a node, is accepted up to `warning`; a damage
+  alarm only up to `advisory`.
 - `unknown` changes nothing: only `clear` ends an alarm.
 - People are notified once for each severity above `advisory`, and once more when the alarm has
   stayed clear for ALL_CLEAR_AFTER. An alarm that chatters therefore costs them two messages.
@@ -35,6 +36,11 @@ _NEXT = {
     (Standing.ACKNOWLEDGED, _Event.CLEAR): Standing.NORMAL,
     (Standing.UNACKNOWLEDGED, _Event.ACKNOWLEDGE): Standing.ACKNOWLEDGED,
     (Standing.RETURNED, _Event.ACKNOWLEDGE): Standing.NORMAL,
+}
+_ACCEPTED_UNSEEN = {
+    "damage": Severity.ADVISORY,
+    "sensor": Severity.WARNING,
+    "silent": Severity.WARNING,
 }
 _UNATTENDED = {"by": None, "at": None, "note": "", "shelved_until": None, "accepted": Severity.NONE}
 
@@ -73,9 +79,9 @@ def acknowledge(record: AlarmRecord, by: str, note: str, now: datetime) -> Alarm
 
 
 def shelve(record: AlarmRecord, by: str, note: str, now: datetime, until: datetime) -> AlarmRecord:
-    accepted = record.severity if record.active else Severity.WARNING
-    if record.kind == "silent":
-        accepted = Severity.WARNING  # Silence climbs with time alone, which is no news.
+    # Silence climbs with time alone, which is no news.
+    present = record.active and record.kind != "silent"
+    accepted = record.severity if present else _ACCEPTED_UNSEEN[record.kind]
     return _with(
         record,
         standing=Standing.SHELVED,

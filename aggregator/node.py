@@ -45,11 +45,15 @@ class Node(BaseModel):
             return False
         return last.journal == event.journal or last.journal not in self.cursors
 
-    def judges(self, kind: AlarmKind) -> bool:
+    def vouches(self, kind: AlarmKind) -> bool:
+        """It says `clear`, and is in a state to know."""
         alarm = self.alarms.get(kind)
-        return self.confirmed and alarm is not None and alarm.state is not AlarmState.UNKNOWN
+        able = self.watching if kind == "damage" else self.confirmed
+        return able and alarm is not None and alarm.state is AlarmState.CLEAR
 
     @property
     def watching(self) -> bool:
         learning = self.status is None or self.status.state is NodeState.LEARNING
-        return self.judges("damage") and not learning
+        alarm = self.alarms.get("damage")
+        judging = alarm is not None and alarm.state is not AlarmState.UNKNOWN
+        return self.confirmed and judging and not learning

@@ -126,6 +126,8 @@ class Rounds:
         """Raises MessageError with the reason for a refusal."""
         self._slow.discard(node)
         current, number = self._open, self.message.round
+        if current and node in current.awaited:
+            current.prompt.add(node)
         if update.lineage != self.message.lineage:
             raise MessageError("stale update: it belongs to another line of weights")
         if current is None or update.round != number:

@@ -7,12 +7,14 @@ if that node has since gone silent. The site is clear only while every node judg
 from collections.abc import Sequence
 from datetime import datetime
 
-from aggregator.fleet import Fleet
+from aggregator.fleet import Fleet, natural_order
 from protocol.desk import MAX_LISTED_NODES, AlarmRecord, Location, SiteAlarm
 from protocol.messages import AlarmKind, Findings
 from protocol.states import AlarmState, Severity
 
 _NAMES_IN_TEXT = 4
+_PLACEABLE_SCORE = 2.0
+"""Below this, traffic moves the mode shapes as much as the damage does."""
 
 
 def join(fleet: Fleet, kind: AlarmKind, now: datetime) -> SiteAlarm:
@@ -20,11 +22,7 @@ def join(fleet: Fleet, kind: AlarmKind, now: datetime) -> SiteAlarm:
     if active:
         return _active(fleet, kind, active, now)
     members = fleet.members()
-    blind = [
-        node.name
-        for node in members
-        if kind != "silent" and not (node.watching if kind == "damage" else node.judges(kind))
-    ]
+    blind = [node.name for node in members if kind != "silent" and not node.vouches(kind)]
     state = AlarmState.UNKNOWN
     if not members:
         text = "No node has reported yet."
@@ -33,7 +31,7 @@ def join(fleet: Fleet, kind: AlarmKind, now: datetime) -> SiteAlarm:
     elif blind:
         text = (
             f"No alarm from {len(members) - len(blind)} of {len(members)} nodes, "
-            f"but {_names(sorted(blind))} cannot judge now."
+            f"but {_names(blind)} cannot judge now."
         )
     else:
         state = AlarmState.CLEAR
@@ -56,16 +54,17 @@ def _active(fleet: Fleet, kind: AlarmKind, records: list[AlarmRecord], now: date
     findings = {record.node: _freshest(fleet, record) for record in records}
     records.sort(key=lambda r: (-r.severity.rank, -(findings[r.node].score or 0), r.node))
     names = [record.node for record in records]
-    # In name order, so that the sentence does not change whenever two scores cross.
-    listed = _names(sorted(names))
+    listed = _names(names)
     location = None
     evidence = Findings()
     if kind == "damage":
         location = _likeliest(findings)
         evidence = findings[location.node]
         near = f"sensor {location.channel} of " if location.channel else ""
+        how = "perhaps" if location.tentative else "most likely"
         text = (
-            f"The structure has changed, most likely near {near}node {location.node}; "
+            f"The structure has changed, {how} near "
+            f"{near}node {location.node}; "
             f"{len(names)} of {len(fleet.members())} nodes in alarm."
         )
     elif len(records) == 1:
@@ -99,13 +98,16 @@ def _likeliest(findings: dict[str, Findings]) -> Location:
         for node, found in findings.items()
         for sensor in found.sensors[:1]
     ]
-    if changes:
-        _, node, channel = max(changes)
-        return Location(node=node, channel=channel)
-    return Location(node=max(findings, key=lambda node: findings[node].score or 0))
+    score, loudest = max((found.score or 0, node) for node, found in findings.items())
+    if not changes:
+        return Location(node=loudest, tentative=True)
+    _, node, channel = max(changes)
+    return Location(node=node, channel=channel, tentative=score < _PLACEABLE_SCORE)
 
 
 def _names(names: Sequence[str]) -> str:
+    """In name order, so that a sentence does not change whenever two scores cross."""
+    names = sorted(names, key=natural_order)
     if len(names) > _NAMES_IN_TEXT:
         return f"{', '.join(names[:_NAMES_IN_TEXT])} and {len(names) - _NAMES_IN_TEXT} more"
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -68,6 +68,8 @@ class AlarmRecord(Message):
 class Location(Part):
     node: Name
     channel: Label | None = None
+    tentative: bool = False
+    """The change is so small that its place is little better than a guess."""
 
 
 class SiteAlarm(Alarm):

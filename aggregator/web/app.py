@@ -30,7 +30,7 @@ from aggregator.store import TIERS
 from aggregator.web.access import Access
 from aggregator.web.metrics import SiteCollector
 from aggregator.web.plan import Plan
-from aggregator.web.snapshot import Snapshot, most_moved
+from aggregator.web.snapshot import Snapshot, by_movement
 from protocol.commands import Reply
 from protocol.wire import MessageError
 from runtime.errors import InputError
@@ -72,7 +72,7 @@ class _Routes:
             lstrip_blocks=True,
         )
         self._templates.globals.update(
-            most_moved=most_moved, awaits=lifecycle.awaits_acknowledgement, spans=TIERS
+            by_movement=by_movement, awaits=lifecycle.awaits_acknowledgement, spans=TIERS
         )
 
     def page(self, request: Request, _: bytes) -> Response:

@@ -12,9 +12,13 @@ from matplotlib.figure import Figure
 
 from aggregator.store import Reading
 
-_MAX_RESONANCES = 8
-_COLOURS = ("#2f7fd1", "#d9730d", "#17977c", "#c2569b", "#8a6fdf", "#a08a12", "#3aa6c4", "#888f99")
+_MAX_RESONANCES = 5
+_COLOURS = ("#2f7fd1", "#d9730d", "#17977c", "#c2569b", "#8a6fdf")
 _DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.2, 1.2, 1.2)))
+# For ticks that count years, months, days, hours, minutes and seconds.
+_TICKS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+_ROUND_TICKS = ["%Y", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
+_OFFSETS = ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y"]
 _DRAWING = threading.Lock()  # Matplotlib's settings are global.
 
 
@@ -52,7 +56,7 @@ def _figure(readings: list[Reading], width_px: int, alarm: str, zone: tzinfo) ->
     shifts = {name: _column([r.shifts_pct.get(name) for r in readings]) for name in names}
     moved = sorted(names, key=lambda name: -np.abs(np.nan_to_num(shifts[name])).max())
     shown = [name for name in names if name in moved[:_MAX_RESONANCES]]
-    columns = max(1, (width_px - 50) // 100)
+    columns = max(1, (width_px - 50) // 88)
     legend_px = 18 * -(-len(shown) // columns)
     warm = any(reading.temperature_c is not None for reading in readings)
     heights_px = [100, 130, 70] if warm else [110, 150]
@@ -91,16 +95,20 @@ def _figure(readings: list[Reading], width_px: int, alarm: str, zone: tzinfo) ->
     for index, name in enumerate(shown):
         look = {"color": _COLOURS[index], "linestyle": _DASHES[index % 4], "label": f"{name} Hz"}
         line(panels[1], shifts[name], **look)
-    panels[1].set_title("Resonance shift, %", y=1.0, pad=8 + legend_px)
+    low, high = panels[1].get_ylim()
+    panels[1].set_ylim(min(low, -1.2), max(high, 1.2))
+    which = f": the {len(shown)} that moved most" if len(shown) < len(names) else ""
+    panels[1].set_title(f"Resonance shift, %{which}", y=1.0, pad=8 + legend_px)
     if shown:
         layout = {"borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1.0, "labelspacing": 0.4}
         panels[1].legend(loc=(0, 1.01), ncols=columns, frameon=False, handletextpad=0.4, **layout)
     if warm:
         line(panels[2], _column([r.temperature_c for r in readings]), color=_COLOURS[1])
         panels[2].set_title("Temperature, °C", y=1.0)
-    locator = dates.AutoDateLocator(zone, 2, max(4, width_px // 90))  # type: ignore[no-untyped-call]
+    locator = dates.AutoDateLocator(zone, 2, max(4, width_px // 110))  # type: ignore[no-untyped-call]
     panels[0].xaxis.set_major_locator(locator)
-    panels[0].xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
+    labels = dates.ConciseDateFormatter(locator, zone, _TICKS, _ROUND_TICKS, _OFFSETS)  # type: ignore[no-untyped-call]
+    panels[0].xaxis.set_major_formatter(labels)
     return figure
 
 

@@ -2,6 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,7 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from runtime.errors import InputError
 
 Point = tuple[float, float]
-_MARGIN_PCT = (6.0, 24.0)
+Shape = Literal["long", "square", "tall"]
+_MARGINS_PCT = {"long": (3.0, 15.0), "square": (10.0, 10.0), "tall": (14.0, 6.0)}
+_DRAWING_PX = {"long": (1160, 210), "square": (640, 420), "tall": (380, 560)}
+"""As in the style sheet, on a wide screen."""
+_LABEL_PX = 40
 
 
 class _File(BaseModel):
@@ -28,7 +33,17 @@ class Plan:
 
     sensors: dict[str, Point]
     segments: list[tuple[Point, Point]]
-    shape: Literal["long", "square", "tall"]
+    shape: Shape
+
+    @cached_property
+    def stacked(self) -> bool:
+        """Whether a label under a sensor would cover another, so that it must go beside it."""
+        width_px, height_px = _DRAWING_PX[self.shape]
+        points = sorted(
+            (round(x * width_px / 100 / _LABEL_PX), y * height_px / 100)
+            for x, y in self.sensors.values()
+        )
+        return any(a[0] == b[0] and b[1] - a[1] < 1.2 * _LABEL_PX for a, b in pairwise(points))
 
     def position(self, node: str, channel: str) -> Point | None:
         return self.sensors.get(f"{node}/{channel}") or self.sensors.get(channel)
@@ -46,17 +61,16 @@ def read_plan(path: Path) -> Plan:
     xs, ys = zip(*file.sensors.values(), *(p for line in file.lines for p in line), strict=True)
     left, top = min(xs), max(ys)
     width, height = max(xs) - left, top - min(ys)
-    long = width >= 3 * height
+    shape: Shape = "long" if width >= 3 * height else "tall" if height > 1.5 * width else "square"
+    along, across = _MARGINS_PCT[shape]
 
     def scaled(point: Point) -> Point:
-        across = _MARGIN_PCT[1] if long else 10.0
-        along = _MARGIN_PCT[0] if long else 10.0
         return _fit(point[0] - left, width, along), _fit(top - point[1], height, across)
 
     return Plan(
         {name: scaled(point) for name, point in file.sensors.items()},
         [segment for line in file.lines for segment in pairwise(map(scaled, line))],
-        "long" if long else "tall" if height > 1.5 * width else "square",
+        shape,
     )
 
 

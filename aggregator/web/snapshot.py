@@ -81,7 +81,7 @@ class Snapshot:
 
     def groups(self, plan: Plan | None) -> list[Group]:
         """Along the structure in a small fleet; in a large one, what needs attention first."""
-        groups = [self._group(view, plan) for view in sorted(self.nodes, key=natural_order)]
+        groups = [self._group(view, plan) for view in sorted(self.nodes, key=_by_name)]
         if len(groups) > _NATURAL_ORDER_UP_TO:
             groups.sort(key=lambda group: _concern(group.view), reverse=True)
         return groups
@@ -92,7 +92,7 @@ class Snapshot:
         chosen = by_name.get(name or "") or by_name.get(location.node if location else "")
         # Not by score: the choice would hop from node to node while all is well.
         in_trouble = [view for view in self.nodes if any(r.active for r in view.alarms)]
-        return chosen or min(in_trouble or self.nodes, key=natural_order, default=None)
+        return chosen or min(in_trouble or self.nodes, key=_by_name, default=None)
 
     def _group(self, view: NodeView, plan: Plan | None) -> Group:
         damage = next((r for r in view.alarms if r.kind == "damage" and r.active), None)
@@ -114,16 +114,21 @@ class Snapshot:
         return Group(view, tone, sensors)
 
 
-def most_moved(findings: Findings) -> Resonance | None:
-    """The resonance that speaks most clearly for a change."""
+def by_movement(findings: Findings) -> list[Resonance]:
+    """Beyond the threshold, those that speak most clearly for a change first; else by frequency."""
 
     def weight(resonance: Resonance) -> tuple[bool, float]:
         moved = abs(resonance.unexplained_pct or 0)
         return resonance.vanished, moved / (resonance.detectable_pct or 1)
 
-    seen = [r for r in findings.resonances if r.vanished or r.shift_pct is not None]
-    return max(seen, key=weight, default=None)
+    if (findings.score or 0) < 1:
+        return list(findings.resonances)
+    return sorted(findings.resonances, key=weight, reverse=True)
 
 
 def _concern(view: NodeView) -> tuple[int, bool]:
     return max((r.severity.rank for r in view.alarms if r.active), default=0), not view.watching
+
+
+def _by_name(view: NodeView) -> list[str]:
+    return natural_order(view.node)

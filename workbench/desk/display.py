@@ -32,7 +32,7 @@ def local_time(moment: datetime) -> str:
 
 
 def show_status(site: str, overview: Overview, as_json: bool) -> None:
-    views = sorted(overview.nodes, key=natural_order)
+    views = sorted(overview.nodes, key=lambda view: natural_order(view.node))
     if as_json:
         joint = {"verdict": overview.verdict.model_dump(mode="json")}
         click.echo(json.dumps({"node": SITE} | overview.site.model_dump(mode="json") | joint))

@@ -1,0 +1,123 @@
+import pytest
+
+from aggregator.fleet import SILENT_WARNING_S
+from protocol.desk import Acknowledge, Retire, Shelve
+from protocol.link import Disconnected
+from tests.aggregator.harness import VALID_S, alarm, status
+
+
+def verdict(bench, kind="damage"):
+    bench.wait(0.1)
+    held = bench.held(f"site/alarm/{kind}")
+    return held["severity"] if held["state"] == "active" else held["state"]
+
+
+def test_a_site_is_clear_only_while_every_node_judges(bench):
+    assert verdict(bench) == "unknown"
+    bench.join("n1", "n2")
+    assert verdict(bench) == "clear"
+    bench.send("n3/status", status("learning"))
+    assert verdict(bench) == "unknown"
+    assert "n3 cannot judge" in bench.held("site/alarm/damage")["text"]
+    bench.join("n3")
+    assert verdict(bench) == "clear"
+    bench.report("n2", alarm("unknown", 2))
+    assert verdict(bench) == "unknown"
+
+
+def test_the_verdict_has_the_worst_severity_and_the_likeliest_place(bench):
+    bench.join("n1", "n2", "n3")
+    bench.report("n1", alarm("warning", 2, score=3, sensors=[{"channel": "A1", "change_pct": 1}]))
+    bench.report("n2", alarm("advisory", 2, score=2, sensors=[{"channel": "A7", "change_pct": 6}]))
+    held = bench.held("site/alarm/damage")
+    assert (held["severity"], held["nodes"]) == ("warning", ["n1", "n2"])
+    assert held["location"] == {"node": "n2", "channel": "A7", "tentative": False}
+    assert "most likely near sensor A7" in held["text"]
+    bench.report("n1", alarm("clear", 3))
+    bench.send("n2/status", status(score=1.1, sensors=[{"channel": "A8", "change_pct": 3}]))
+    bench.wait(0.1)
+    assert "perhaps near sensor A8" in bench.held("site/alarm/damage")["text"]
+
+
+def test_acknowledging_shelving_and_silence_do_not_hide_damage(bench):
+    bench.join("n1")
+    bench.report("n1", alarm("warning", 2))
+    assert bench.ask(Acknowledge(node="n1")).ok
+    assert bench.ask(Shelve(node="n1", kind="damage", duration_s=60, note="x")).ok
+    bench.report("n1", alarm("unknown", 3))
+    bench.send("n1/status", status("offline"))
+    assert verdict(bench) == "warning"
+
+
+def test_a_will_is_an_advisory_at_once_and_notifies_only_if_it_lasts(bench):
+    bench.join("n1")
+    bench.send("n1/status", status("offline"))
+    assert (verdict(bench, "silent"), verdict(bench), bench.notices) == ("advisory", "unknown", [])
+    bench.wait(SILENT_WARNING_S)
+    assert verdict(bench, "silent") == "warning"
+    assert [(notice.node, notice.kind) for notice in bench.notices] == [("n1", "silent")]
+    bench.send("n1/status", status(boot="b2"))
+    assert (verdict(bench, "silent"), verdict(bench)) == ("clear", "clear")
+
+
+def test_the_will_of_an_earlier_process_is_ignored(bench):
+    bench.join("n1", boot="b2")
+    bench.send("n1/status", status("offline", boot="b1"))
+    assert verdict(bench, "silent") == "clear"
+
+
+@pytest.mark.parametrize("jump_s", [0, 3e8, -3e8])
+def test_silence_is_timed_without_the_wall_clock(bench, jump_s):
+    bench.join("n1")
+    bench.wait(VALID_S - 10, clock_jump_s=jump_s)
+    assert verdict(bench, "silent") == "clear"
+    bench.wait(11)
+    assert bench.held("site/alarm/silent")["nodes"] == ["n1"]
+
+
+def test_an_expired_retained_status_does_not_make_the_site_clear(bench):
+    bench.join("n1")
+    bench.crash()
+    bench.now = bench.now._replace(wall=bench.now.wall.replace(month=6))
+    bench.start()
+    assert verdict(bench) == "unknown"
+
+
+def test_a_lost_broker_is_one_alarm_and_not_one_for_each_node(bench):
+    bench.join("n1", "n2")
+    bench.site.handle(Disconnected("gone"), bench.now)
+    bench.wait(2 * VALID_S)
+    assert [(notice.node, notice.kind) for notice in bench.notices] == [("site", "silent")]
+    bench.retained.clear()
+    bench.connect()
+    assert (verdict(bench, "silent"), verdict(bench)) == ("clear", "unknown")
+
+
+def test_a_node_that_never_returns_after_a_restart_is_missed(bench):
+    bench.join("n1")
+    bench.crash()
+    bench.retained.clear()
+    bench.start()
+    bench.wait(VALID_S + 1)
+    assert verdict(bench, "silent") == "advisory"
+
+
+def test_only_a_silent_node_can_be_retired_and_only_a_live_status_brings_it_back(bench):
+    bench.join("n1", "n2")
+    bench.report("n2", alarm("warning", 2))
+    assert not bench.ask(Retire(node="n2", note="removed")).ok
+    bench.send("n2/status", status("offline"))
+    assert bench.ask(Retire(node="n2", note="removed")).ok
+    bench.crash()
+    bench.start()
+    assert (verdict(bench), verdict(bench, "silent")) == ("clear", "clear")
+    bench.send("n2/status", status(boot="b2"))
+    bench.send("n2/alarm/damage", alarm("warning", 2))
+    assert verdict(bench) == "warning"
+
+
+def test_a_stopped_aggregator_leaves_no_clear_behind(bench):
+    bench.join("n1")
+    bench.site.stop(bench.now)
+    assert bench.held("site/alarm/damage")["state"] == "unknown"
+    assert bench.held("site/status")["state"] == "offline"
