@@ -5,11 +5,14 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from aggregator.cli import command as site_command
+from edge_node.cli import command as node_command
 from workbench.provisioning import actions
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -126,3 +129,16 @@ def test_an_upgrade_replaces_the_software_only_if_the_new_one_starts(tmp_path):
         seen.append((status, run(root / "opt/spanwatch/current/bin/edge-node").stdout.strip()))
     assert seen == [(0, "old"), (2, "old"), (0, "new")]
     assert len(list((root / "opt/spanwatch/releases").iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "command"),
+    [("node.toml", "nodes/n1", node_command), ("aggregator.toml", "aggregator", site_command)],
+)
+def test_the_examples_are_accepted_and_extend_the_provisioned_settings(site, name, folder, command):
+    path, example = site / folder / name, (DEPLOY / "examples" / name).read_text()
+    assert tomllib.loads(path.read_text()).keys() < tomllib.loads(example).keys()
+    path.write_text(example)
+    assert (
+        command.make_context(name, ["--config", str(path)]).params["ca"] == path.parent / "ca.crt"
+    )
