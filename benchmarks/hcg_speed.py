@@ -1,6 +1,6 @@
 """Time for one window in ONNX Runtime, and accuracy: the default against the paper's shape.
 
-python benchmarks/hcg_speed.py [--paper-epochs 10]
+python benchmarks/hcg_speed.py [--paper-epochs 6]
 
 The default is the whole shipped file, with its front end and familiarity. The paper's shape is the
 bare network, exported plainly. Both get one thread and the same 4 s windows of 16 sensors.
@@ -39,9 +39,10 @@ def simulate(count: int, duration_s: float, seed: int) -> tuple[Tensor, Tensor, 
 
 
 @click.command()
-@click.option("--paper-epochs", default=10, help="Of 20 batches of 32 windows.")
+@click.option("--paper-epochs", default=6, help="Of 20 batches of 32 windows.")
 def main(paper_epochs: int) -> None:
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     torch.manual_seed(0)
     samples, labels, records = simulate(12, 40, seed=101)
     tests, truth, _ = simulate(50, 4, seed=202)

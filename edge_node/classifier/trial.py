@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from google.protobuf.message import DecodeError
 
 from edge_node.classifier.model import Model
 from runtime.errors import InputError

@@ -32,7 +32,7 @@ def to_onnx(network: nn.Module, example: Tensor, outputs: Sequence[str]) -> onnx
     graph = model.graph
     # The exporter's notes hold stack traces, with the paths of the machine that trained the model.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        del part.metadata_props[:]
+        part.ClearField("metadata_props")
     del graph.value_info[:]
     return model
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 PAPER_WIDTHS = (32, 32, 64, 64)
@@ -15,6 +16,25 @@ def causal_convolutions(inputs: int, widths: Sequence[int], kernel: int) -> nn.S
     for before, after in pairwise((inputs, *widths)):
         layers += [nn.ZeroPad1d((kernel - 1, 0)), nn.Conv1d(before, after, kernel), nn.ReLU()]
     return nn.Sequential(*layers)
+
+
+def _onnx_gru(gru: nn.Module, series: Tensor) -> Tensor:
+    """ONNX's own operator. Left alone, the exporter traces each time step, which takes minutes."""
+
+    def reorder(name: str) -> Tensor:
+        reset, update, new = torch.chunk(gru.get_parameter(f"{name}_l0"), 3)
+        return torch.cat([update, reset, new]).unsqueeze(0)
+
+    size = gru.get_parameter("weight_hh_l0").shape[1]
+    biases = torch.cat([reorder("bias_ih"), reorder("bias_hh")], dim=1)
+    states = torch.onnx.ops.symbolic(
+        "GRU",
+        (series, reorder("weight_ih"), reorder("weight_hh"), biases),
+        {"hidden_size": size, "linear_before_reset": 1},
+        dtype=series.dtype,
+        shape=(series.shape[0], 1, series.shape[1], size),
+    )
+    return states.squeeze(1)
 
 
 class ConvGru(nn.Module):
@@ -32,7 +52,7 @@ class ConvGru(nn.Module):
     def forward(self, series: Tensor) -> Tensor:
         series = self.convolutions(series.transpose(1, 2)).permute(2, 0, 1)
         for gru in self.grus:
-            series, _ = gru(series)
+            series = _onnx_gru(gru, series) if torch.onnx.is_in_onnx_export() else gru(series)[0]
         logits: Tensor = self.read_out(series[-1])
         return logits
 

@@ -45,6 +45,7 @@ def train(folder: Path, out: Path, options: Options) -> dict[str, Any]:
     if out.suffix.lower() != ".onnx":
         raise InputError(f"--out must name an .onnx file, not {out.name!r}")
     torch.set_num_threads(1)  # the tensors are small; a pool would spin, and change the rounding
+    torch.set_flush_denormal(True)  # gradients that fade along a GRU would slow it
     with Progress(console=Console(stderr=True)) as progress:
         card, data = _read(folder, options, progress)
         held = _hold_out(data, options.seed)
