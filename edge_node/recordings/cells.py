@@ -14,7 +14,8 @@ import numpy as np
 from edge_node.recordings.columns import Values, is_unit
 
 _MISSING = re.compile(
-    r"|[-+]?(nan|inf\w*|over\w*|1\.#\w+)|n/?a|null|none|missing|err(or)?|[-–—?*.]+|#[A-Z/0]+[!?]?",
+    r"|[-+]?(nan|inf\w*|over\w*|under\w*|ol|1\.#\w+)|out of range|n/?a|"
+    r"null|none|missing|err(or)?|[-–—?*.]+|#[A-Z/0]+[!?]?",
     re.I,
 )
 _NUMBER = re.compile(
@@ -75,7 +76,7 @@ def is_date(cell: str) -> bool:
 
 
 def is_time(cell: str) -> bool:
-    match = len(cell) <= _LONGEST_CELL and _TIME_OF_DAY.fullmatch(cell.strip())
+    match = _time_of_day(cell)
     return bool(match and (not match["date"] or _DATE.search(match["date"])))
 
 
@@ -95,20 +96,32 @@ def to_seconds(cells: Sequence[str], day_first: bool | None) -> Values:
             stamps = np.array(naive, "datetime64[us]")
             return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) / 1e6)
     seconds = np.full(len(cells), np.nan)
-    minutes: dict[str, float] = {}
-    for row, cell in enumerate(cells):
+    first = _time_of_day(cells[0]) if cells else None
+    if first and ":" not in first["second"]:
         # Only the seconds differ from row to row, so the rest is parsed once a minute.
-        head, _, tail = cell.rpartition(":")
-        if (start := minutes.get(head)) is not None:
-            with suppress(ValueError):
-                seconds[row] = start + float(tail)
-                continue
-        if len(cell) <= _LONGEST_CELL and (match := _TIME_OF_DAY.fullmatch(cell.strip())):
-            start = _minute_s(match["date"], match["minute"], match["rest"].strip(), day_first)
-            seconds[row] = start + float(match["second"].replace(",", ".").replace(":", "."))
-            if tail == match["second"]:
-                minutes[head] = start
+        ending = cells[0].lstrip()[first.end("second") :]
+        # A cell that ends otherwise, as after a change of zone, is left to be read on its own.
+        bare = [c[: -len(ending)] * c.endswith(ending) for c in cells] if ending else cells
+        split = [cell.rpartition(":") for cell in bare]
+        heads = [parts[0] for parts in split]
+        minutes = {head: _stamp_s(f"{head}:00{ending}", day_first) for head in set(heads)}
+        fastnumbers.try_array([parts[2] for parts in split], seconds, on_fail=math.nan)
+        seconds += np.fromiter(map(minutes.__getitem__, heads), float, len(heads))
+    for row in np.flatnonzero(np.isnan(seconds)).tolist():
+        seconds[row] = _stamp_s(cells[row], day_first)
     return seconds
+
+
+def _time_of_day(cell: str) -> re.Match[str] | None:
+    return _TIME_OF_DAY.fullmatch(cell.strip()) if len(cell) <= _LONGEST_CELL else None
+
+
+def _stamp_s(cell: str, day_first: bool | None) -> float:
+    match = _time_of_day(cell)
+    if match is None:
+        return math.nan
+    start_s = _minute_s(match["date"], match["minute"], match["rest"].strip(), day_first)
+    return start_s + float(match["second"].replace(",", ".").replace(":", "."))
 
 
 @lru_cache(maxsize=64)

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,27 +41,29 @@ _NO_UNIT = {"", "-", "--", "none", "n/a"}
 _OTHER_UNITS = {"n", "kn", "m", "mm", "um", "um/m", "m/s", "mm/s", "deg", "%", "hz", "pa", "hpa"}
 
 _TIME = re.compile(
-    r"^t$|^ts$|^x value$|^(milli|micro|second|sec|m|u)s$|time(?! ?(zone|out))|date|zeit|datum"
+    r"^t$|^ts$|^x value$|^(milli|micro|second|sec|m|u)s$|time(?! ?(zone|out))|\bdate|zeit|datum"
     r"|\b(temps|tiempo|tempo|tijd|czas|epoch|utc|elapsed|fecha|hora|heure)\b"
 )
-_TEMPERATURE = re.compile(r"\btemp(erat\w*)?\b|^t (air|deck|amb\w*)\b|\bthermo")
+_TEMPERATURE = re.compile(r"\btemp(erat\w*)?\b|^t( \d+)?$|^t (air|deck|amb\w*)\b|\bthermo")
 _NOT_ACCELERATION = re.compile(
-    r"^(n|no|nr|id|i|#|unnamed.*)$|\b(index|idx|count(er)?|samples?|seq(uence)?|record|row|scan"
+    r"^(no|nr|id|#|unnamed.*)$|\b(index|idx|count(er)?|samples?|seq(uence)?|record|row|scan"
     r"|strain|dms|sg|force|kraft|load|disp(lacement)?|lvdt|tilt|inc(lination)?|gyro?\w*"
     r"|mag(net\w*)?|hum(idity)?|rh|wind\w*|pressure|batt?\w*|vbat|rssi|status|flag|label|class"
-    r"|comment|notes?|lat(itude)?|lon(gitude)?|fs|rate)\b|^g[xyz]$"
+    r"|comment|notes?|lat(itude)?|lon(gitude)?|fs|rate)\b"
 )
 _ACCELERATION = re.compile(r"^a ?(\d+|[xyz])\b|^[xyz]$|acc|beschl|vib")
 _FREQUENCY = re.compile(r"^(f|freq\w*)$")
 _BRACKETED = re.compile(r"(.*\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 
+_SMALLEST_MARKER = 999
 _MARKERS = (-1e6, 1e6, -999999.0, 999999.0, -99999.0, 99999.0, -9999.0, 9999.0)
 _PHYSICAL_MARKERS = (-999.0, -999.9, -999.99, -9999.9, -9999.99, -7999.0, 7999.0, -32768.0)
 
 
+@lru_cache(maxsize=1024)
 def _plain(unit: str | None) -> str:
     text = unicodedata.normalize("NFKC", (unit or "").replace("º", "")).lower()
-    return re.sub(r"[\s^*·°()\[\]]", "", text).replace("μ", "u").replace("−", "-")
+    return re.sub(r" (pk|peak)$|[\s^*·°()\[\]]", "", text).replace("μ", "u").replace("−", "-")
 
 
 def is_unit(text: str) -> bool:
@@ -74,6 +78,8 @@ class Column:
     unit: str | None = None
     heading: str = ""
     """The name as the file writes it, where that includes the unit."""
+    ramp: Literal["time", "count"] | None = None
+    """What a column that rises evenly must be, whatever it is called."""
 
     @classmethod
     def of(cls, heading: str, unit: str | None = None) -> "Column":
@@ -109,7 +115,12 @@ class Column:
         unit = _plain(self.unit)
         if unit in _TO_MS2 or unit in _TO_CELSIUS:
             return False
-        return unit in _TO_SECONDS or bool(_TIME.search(self.words))
+        named = self.name != "T" and bool(_TIME.search(self.words))  # T is a temperature
+        return named or unit in _TO_SECONDS or self.ramp == "time"
+
+    @property
+    def names_acceleration(self) -> bool:
+        return bool(self.ms2_per_unit or _ACCELERATION.search(self.words))
 
     @property
     def names_frequency(self) -> bool:
@@ -125,10 +136,10 @@ class Column:
 
     def without_markers(self, values: Values) -> Values:
         """NaN where a logger wrote its sign for "out of range" or "no value"."""
-        physical = self.ms2_per_unit is not None or _plain(self.unit) in _TO_CELSIUS
         size = np.abs(values)
-        if not (size >= 999).any():
+        if not (size >= _SMALLEST_MARKER).any():
             return values
+        physical = self.ms2_per_unit is not None or _plain(self.unit) in _TO_CELSIUS
         marked = (size >= 1e30) | np.isin(values, _MARKERS + _PHYSICAL_MARKERS)
         # Raw counts may pass through these very numbers: there a marker has to stand apart.
         others = size[~marked & ~np.isnan(size)]
@@ -146,12 +157,13 @@ class Choice:
     columns: tuple[Column, ...]
 
     def accelerations(self, values: Values) -> NDArray[np.float32]:
-        samples = np.empty((len(values), len(self.names)), np.float32)
-        for place, column in enumerate(self.columns[: len(self.names)]):
-            samples[:, place] = column.without_markers(values[:, place]) * (
-                column.ms2_per_unit or 1.0
+        columns, values = self.columns[: len(self.names)], values[:, : len(self.names)]
+        values = np.ascontiguousarray(values)
+        if (np.abs(values) >= _SMALLEST_MARKER).any():
+            values = np.column_stack(
+                [c.without_markers(values[:, i]) for i, c in enumerate(columns)]
             )
-        return samples
+        return (values * [column.ms2_per_unit or 1.0 for column in columns]).astype(np.float32)
 
     def temperature_c(self, values: Values) -> float | None:
         if len(self.columns) == len(self.names):
@@ -177,11 +189,13 @@ def acceleration_indices(columns: Sequence[Column]) -> list[int]:
     def counts(column: Column) -> bool:
         if column.ms2_per_unit:
             return True
-        if _plain(column.unit) not in _RAW_UNITS or column.names_time:
+        if _plain(column.unit) not in _RAW_UNITS or column.names_time or column.ramp:
             return False
         if _TEMPERATURE.search(column.words) or _NOT_ACCELERATION.search(column.words):
             return False
-        return not stated or bool(_ACCELERATION.search(column.words))
+        if re.fullmatch("g ?[xyz]", column.words):  # beside ax, a gyroscope
+            return not any(other.names_acceleration for other in columns)
+        return not stated or column.names_acceleration
 
     return [index for index, column in enumerate(columns) if counts(column)]
 

@@ -15,6 +15,7 @@ from edge_node.recordings.table import (
     BLOCK_ROWS,
     SPECTRUM,
     Table,
+    as_values,
     check_fits_memory,
     check_matrix,
     from_arrays,
@@ -36,7 +37,7 @@ def read_tdms(path: Path) -> list[Table]:
             chosen = [file[channels[i].group_name][channels[i].name] for i in indices]
             for start in range(0, len(chosen[0]), BLOCK_ROWS):
                 parts = [channel.read_data(start, BLOCK_ROWS) for channel in chosen]
-                yield np.column_stack([_seconds_or_numbers(part) for part in parts])
+                yield np.column_stack([as_values(part) for part in parts])
 
     by_time_base = defaultdict(list)
     for group in TdmsFile.read_metadata(path).groups():
@@ -56,7 +57,7 @@ def read_tdms(path: Path) -> list[Table]:
             for c in channels
         )
         # LabVIEW writes a step of 1 and its own epoch, 1904, for data that have no timing.
-        start = float(_seconds_or_numbers(np.asarray(facts.get("wf_start_time", 0))))
+        start = float(as_values(np.asarray(facts.get("wf_start_time", 0))))
         timed = step and (step != 1 or start > 0)
         tables.append(
             Table(
@@ -67,12 +68,6 @@ def read_tdms(path: Path) -> list[Table]:
             )
         )
     return tables
-
-
-def _seconds_or_numbers(array: Any) -> Any:
-    if array.dtype.kind == "M":
-        return array.astype("datetime64[us]").astype(np.int64) / 1e6
-    return array.astype(np.float64)
 
 
 def read_uff(path: Path) -> list[Table]:

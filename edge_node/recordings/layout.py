@@ -108,7 +108,9 @@ def find_layout(lines: Sequence[str]) -> Layout:
     kinds = [_column_kind([row[i] for row in data[:60] if i < len(row)]) for i in range(width)]
     used = max((i + 1 for i, kind in enumerate(kinds) if kind is not Kind.EMPTY), default=0)
     if separator == SPACES:
-        rows[:start] = [re.findall(r"[^\s#%]+(?: ?[\[(].*?[\])])?", line) for line in lines[:start]]
+        rows[:start] = [
+            re.findall(r"[^\s#%]+(?: ?[\[(].{0,20}?[\])])?", line) for line in lines[:start]
+        ]
     names, units = _headings(rows[:start], used)
     if names[:1] == ["X_Value"] and "Comment" in names:  # LabVIEW's column for notes
         names = names[: names.index("Comment")]
@@ -193,7 +195,8 @@ def _headings(preamble: Sequence[Row], used: int) -> tuple[Row, Row]:
     rows = [[row[0].lstrip("#%/ "), *row[1:]] for row in preamble if any(row) and len(row) >= used]
     rows = [row for row in rows if _stated_rate(["\t".join(row)])[0] is None]
     unit_rows = (r for r in rows if share(r[used > 1 :], lambda c: is_unit(c) or c == "-") >= 0.5)
-    units = next(unit_rows, [])
+    # In `time,V,H` the letters are directions, not volts and hours.
+    units = next((r for r in unit_rows if is_unit(r[0]) or not Column(r[0]).names_time), [])
     full = [
         row
         for row in rows
@@ -227,9 +230,11 @@ def _fields(
         elif kind is Kind.NUMBER or (kind is Kind.EMPTY and name and not column.names_time):
             read = [pair for cell in sample[:100] if (pair := cells.number_and_unit(cell))]
             cell_unit = read[0][1] if read else None
-            if not name:
-                column = _unnamed(column.unit, [value for value, _ in read], place, unnamed + 1)
-                unnamed += column.name[0] == "A"
+            if place == 0:
+                column = _as_ramp(column, [value for value, _ in read])
+            if not column.name:
+                unnamed += 1
+                column = replace(column, name=f"A{unnamed}")
             column = replace(column, name=re.sub(r" CH=\d+$", "", column.name))  # catman's
             _check_thousands(column.name, sample, ",." if separator == ";" else ",")
             fields.append(
@@ -238,14 +243,21 @@ def _fields(
     return tuple(fields)
 
 
-def _unnamed(unit: str | None, values: Sequence[float], place: int, number: int) -> Column:
-    """A first column that only ever rises is a time or a row count, not a sensor."""
+def _as_ramp(column: Column, values: Sequence[float]) -> Column:
+    """A first column that only ever rises, and evenly, is a time or a row count."""
     steps = [after - before for before, after in pairwise(values)]
-    if place == 0 and len(steps) >= 8 and min(steps) >= 0 and sum(map(bool, steps)) >= 3:
-        rises = sorted(step for step in steps if step)
-        if rises[-len(rises) // 10 - 1] < 2.1 * rises[len(rises) // 10]:
-            return Column("index" if rises[len(rises) // 2] == 1 and all(steps) else "time", unit)
-    return Column(f"A{number}", unit)
+    rises = sorted(step for step in steps if step)
+    if column.names_time or column.names_frequency or column.names_acceleration or column.unit:
+        return column
+    if len(steps) < 8 or len(rises) < 3 or rises[0] < 0:
+        return column
+    if rises[-len(rises) // 10 - 1] > 2.1 * rises[len(rises) // 10]:
+        return column
+    if rises[len(rises) // 2] == 1 and all(steps):
+        return replace(column, name=column.name or "index", ramp="count")
+    if column.name and len(rises) < len(steps):
+        return column  # as a temperature would, in the morning
+    return replace(column, name=column.name or "time", ramp="time")
 
 
 def _check_thousands(name: str, sample: Sequence[str], marks: str) -> None:

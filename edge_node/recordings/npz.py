@@ -15,7 +15,14 @@ from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
 from edge_node.recordings.columns import Column, Values
-from edge_node.recordings.table import BLOCK_ROWS, Table, check_matrix, numbered, stated_rate
+from edge_node.recordings.table import (
+    BLOCK_ROWS,
+    Table,
+    as_values,
+    check_matrix,
+    numbered,
+    stated_rate,
+)
 from runtime.errors import InputError
 
 VERSION = 1
@@ -82,7 +89,7 @@ class _Array:
                     block = np.column_stack([self._take(file, count) for file in files])
                 else:
                     block = self._take(files[0], count * width).reshape(count, width)[:, indices]
-                yield block.astype(np.float64)
+                yield as_values(block)
 
     def _take(self, file: IO[bytes], count: int) -> Any:
         data = file.read(count * self.dtype.itemsize)
@@ -120,29 +127,34 @@ def read_npz(path: Path) -> list[Table]:
         "start_s": about.get("start_s"),
         "simulated": bool(about.get("simulated")),
     }
-    series = {n: a for n, a in arrays.items() if n not in single and a.dtype.kind in "fiuc"}
+    series = {n: a for n, a in arrays.items() if n not in single and a.dtype.kind in "fiucM"}
     if not series:
         raise InputError("it holds no array of numbers")
-    longest = max(array.shape[0] for array in series.values())
+    lengths = sorted({array.shape[0] for array in series.values()}, reverse=True)
+    return [
+        _arrays(
+            {name: array for name, array in series.items() if array.shape[0] == length},
+            about.get("units", {}),
+            **(facts if length == lengths[0] else {}),
+        )
+        for length in lengths
+    ]
+
+
+def _arrays(series: Mapping[str, _Array], units: Mapping[str, str], **facts: Any) -> Table:
     columns: list[Column] = []
     places: list[tuple[_Array, int]] = []
     for name, array in series.items():
-        check_matrix(array.shape, array.dtype)
+        dated = array.dtype.kind == "M"
+        check_matrix(array.shape, np.dtype(float) if dated else array.dtype)
         width = math.prod(array.shape[1:])
-        named = (Column.of(name, about.get("units", {}).get(name)),)
-        columns.extend(named if width == 1 else numbered(width))
+        columns.extend(
+            [Column.of(name, "s" if dated else units.get(name))] if width == 1 else numbered(width)
+        )
         places.extend((array, index) for index in range(width))
 
     def read(indices: Sequence[int]) -> Iterator[Values]:
-        readers = []
-        for index in indices:
-            array, place = places[index]
-            if array.shape[0] != longest:
-                raise InputError(
-                    f"{columns[index].name!r} has {array.shape[0]} samples and another array has "
-                    f"{longest}; all channels must be equally long"
-                )
-            readers.append(array.blocks([place]))
+        readers = [places[index][0].blocks([places[index][1]]) for index in indices]
         return (np.hstack(blocks) for blocks in zip(*readers, strict=True))
 
-    return [Table(tuple(columns), read, **facts)]
+    return Table(tuple(columns), read, **facts)

@@ -85,6 +85,8 @@ class _File:
             self._thermometer = None
             if temperature is not None and chosen[-1][0] is not table:
                 slower, index = chosen.pop()
+                if not slower.rate_hz and not any(c.names_time for c in slower.columns):
+                    raise InputError(f"{temperature!r} must have a value for each sample")
                 self._thermometer = Recording(slower, [index], None)
             for other, index in chosen:
                 if other is not table:

@@ -78,14 +78,18 @@ class Recording:
     def _find_clock(self, expected_hz: float | None) -> Grid | None:
         """Take the time column that tells the time most finely."""
         columns = self.table.columns
-        clocks = [i for i, column in enumerate(columns) if column.names_time]
+        clocks = [
+            i for i, column in enumerate(columns) if column.names_time and i not in self._indices
+        ]
         if not clocks:
             return None
         block = next(in_blocks(self.table.read(clocks)), None)
         if block is None:
             raise InputError("it holds no samples")
         distinct = [len(np.unique(stamps[np.isfinite(stamps)])) for stamps in block.T]
-        best = int(np.argmax(distinct))
+        # A column of milliseconds within the second is fine, but keeps starting again.
+        steady = [len(split_at_restarts(stamps)) < 4 for stamps in block.T]
+        best = max(range(len(clocks)), key=lambda i: (steady[i] and distinct[i] > 1, distinct[i]))
         column, stamps = columns[clocks[best]], block[:, best]
         known = stamps[np.isfinite(stamps)]
         if distinct[best] < 2:
@@ -98,15 +102,15 @@ class Recording:
         for epoch_day in _SERIAL_EPOCH_DAYS:
             if not column.seconds_per_unit and step < 2e-5 and 4e3 < known[0] - epoch_day < 5e4:
                 scale, self._epoch = 86400.0, epoch_day
-        if scale is None and step >= 1:
+        if scale is None and (step >= 1 or expected_hz):
             # Seconds, milliseconds or a row count: only a rate from elsewhere can tell.
-            per_row = float(np.median(steps)) if steps.all() else float(steps[steps >= 0].mean())
+            per_row = step * float(np.mean(steps != 0))
             if expected_hz is None:
                 raise InputError(
                     f"{column.name!r} counts in steps of {step:g} and has no unit; "
                     f"head it like 'time [ms]', or give --rate"
                 )
-            scale = 1000.0 ** round(math.log(1 / (per_row * expected_hz), 1000))
+            scale = next((u for u in (1e-3, 1e-6, 1e-9) if 0.2 < u * per_row * expected_hz < 5), 1)
             if (steps[steps > 0].min(), per_row) == (1, 1):
                 scale = 1 / expected_hz
         self.clock, self._seconds_per_unit = clocks[best], scale or 1.0
@@ -127,7 +131,9 @@ class Recording:
         origin: float | None = None  # Unix time at stamp 0
         noise = 0.0
         for block in in_blocks(self.table.read([*self._indices, clock])):
-            block = _without_repeats(block[~np.isnan(block).all(axis=1)])
+            if np.isnan(block[:, -1]).any():
+                block = block[~np.isnan(block).all(axis=1)]
+            block = _without_repeats(block)
             if not len(block):
                 continue
             for times in split_at_restarts(self.seconds(block[:, -1])):
@@ -160,7 +166,7 @@ def gap_between(due_s: float, start_s: float, rate_hz: float, noise_s: float = 0
     late = float(start_s - due_s)
     if not abs(late) > 0.5 / rate_hz + noise_s:
         return None
-    return late if late > 0 else math.inf
+    return max(0.0, late) if late > -1 else math.inf
 
 
 def _runs(
@@ -202,6 +208,6 @@ def _tidy(rate_hz: float, error: float) -> float:
     """The roundest number that the stamps cannot tell from the fitted rate."""
     for digits in range(3, 10):
         rounded = float(f"{rate_hz:.{digits}g}")
-        if abs(rounded / rate_hz - 1) <= min(max(error, 1e-8), RATE_TOLERANCE / 4):
+        if abs(rounded / rate_hz - 1) <= min(max(error, 1e-7), RATE_TOLERANCE / 4):
             return rounded
     return rate_hz

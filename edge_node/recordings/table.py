@@ -62,6 +62,13 @@ def check_fits_memory(size_bytes: int) -> None:
         )
 
 
+def as_values(array: NDArray[Any]) -> Values:
+    """Numbers as they are, dates as Unix times."""
+    if array.dtype.kind == "M":
+        return np.asarray((array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    return array.astype(np.float64)
+
+
 def numbered(count: int) -> tuple[Column, ...]:
     return tuple(Column(f"A{number}") for number in range(1, count + 1))
 

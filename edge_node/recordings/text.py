@@ -109,12 +109,17 @@ class LineParser:
     def _regular(self, text: str, count: int) -> Values | None:
         layout, separator = self._layout, self._layout.separator
         if '"' in text:
-            return None
+            pieces = text.split('"')
+            quoted = "".join(pieces[1::2])
+            if separator in quoted or "\n" in quoted:
+                return None
+            text = "".join(pieces)
         # Each line end becomes a cell of its own, which shows that all rows are equally long.
         if separator == SPACES:
             flat = text.replace("\n", " \0 ").split()
         else:
-            flat = text.replace("\n", f"{separator}\0{separator}").split(separator)[:-1]
+            flat = text.replace("\n", f"{separator}\0{separator}").split(separator)
+            flat.pop()
         step = len(flat) // count
         if len(flat) != count * step or flat[step - 1 :: step].count("\0") != count:
             return None
@@ -122,13 +127,11 @@ class LineParser:
             return None
         unreadable: list[str] = []
         block = self._convert(lambda place: flat[place::step], unreadable)
-        if unreadable or np.isnan(block).all(axis=1).any():
-            return None
-        first = self._fields[0 if self._fields[0].place == 0 else -1]
-        known = first.place == 0 and not np.isnan(block[:, self._fields.index(first)]).any()
-        if not known and any(layout.is_label(cell) for cell in flat[::step] if cell[:1] > "9"):
-            return None
-        return block
+        # Empty rows, headings and totals need a look at each line. Only a letter sorts after 9.
+        empty = np.isnan(block[:, 0]).any() and np.isnan(block).all(axis=1).any()
+        worded = max(flat[::step]) > ":"
+        labels = worded and any(map(layout.is_label, flat[::step]))
+        return None if unreadable or empty or labels else block
 
     def _irregular(self, text: str) -> Values:
         layout = self._layout
@@ -141,8 +144,9 @@ class LineParser:
                 # A blank line is layout. So are one or two rows of empty cells; more are a gap.
                 self._empty_rows += not self._timed and (layout.width == 1 or len(row) > 1)
                 continue
+            lone = self._tolerant or len(row) == 1 < layout.width
             if layout.is_label(row[0]) or (
-                self._tolerant and kind_of(row[0]) is Kind.TEXT and line[:1].isalpha()
+                lone and kind_of(row[0]) is Kind.TEXT and line[:1].isalpha()
             ):
                 continue
             if self._empty_rows > _LONGEST_SPACER_ROWS:

@@ -35,6 +35,11 @@ class Grid:
 
 def fit_grid(stamps_s: Values) -> Grid | None:
     """Fit stamps that run forwards, NaN where absent. None if too few differ to tell a rate."""
+    steps = np.diff(stamps_s)
+    if len(steps) > 2 and np.ptp(steps) < 1e-3 * steps[0]:  # as most files are
+        even = np.linspace(stamps_s[0], stamps_s[-1], len(stamps_s))
+        noise = float(np.ptp(stamps_s - even) + 4 * np.ptp(steps))
+        return Grid(float(steps.mean()), np.arange(len(even)), float(even[0]), noise)
     rows, rounding_s = _telling_rows(stamps_s)
     if len(rows) < 2:
         return None
@@ -61,6 +66,7 @@ def fit_grid(stamps_s: Values) -> Grid | None:
             f"its time stamps stray {noise:.3g} s from an even rate; the rows must be evenly "
             "sampled, at one rate"
         )
+    noise = max(noise, period * bool(rounding_s))  # a stamp can change only from row to row
     skipped = np.zeros(len(stamps_s), np.intp)
     for index in np.flatnonzero(missing):
         first, last = rows[index - 1 : index + 1]

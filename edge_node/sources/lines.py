@@ -1,6 +1,7 @@
 """Lines of numbers from a serial port or standard input, laid out like any text file."""
 
 import io
+import logging
 import math
 import os
 import select
@@ -24,6 +25,8 @@ _FEWEST_LINES = 20
 _HEAD_S = 3.0
 _MUTE_S = 30.0
 _NAMES_WAIT_S = 15.0
+
+log = logging.getLogger(__name__)
 
 
 class Port(Protocol):
@@ -209,6 +212,7 @@ class LineDriver:
         numbered = [column.name for column in columns if column.name[0] == "A"]
         names = [*self._sensors, *filter(None, [self._temperature])]
         picked = [numbered[place] for place in assign(len(numbered), names, "it").values()]
+        log.info("%s has no heading; its columns %s are used", self.name, ", ".join(picked))
         count = len(self._sensors)
         choice = choose(columns, picked[:count], picked[-1] if self._temperature else None, "it")
         return replace(choice, names=tuple(self._sensors))

@@ -64,8 +64,9 @@ class LiveStream:
         self._rate_hz = rate_hz
         self._closing = threading.Event()
         self._inbox: queue.Queue[Packet | Exception] = queue.Queue(_BACKLOG_PACKETS)
+        self._has_worked = bookmark == self._bookmark
         opened = [self._open(driver) for driver in drivers]
-        if not any(opened) and bookmark != self._bookmark:
+        if not any(opened) and not self._has_worked:
             raise InputError("; ".join(f"{name}: {why}" for name, why in self.faults.items()))
         for name, why in self.faults.items():
             log.warning("%s: %s; going on without it", name, why)
@@ -115,7 +116,7 @@ class LiveStream:
             driver.close()
 
     def _serve(self, driver: Driver, is_open: bool) -> None:
-        worked = False
+        worked = self._has_worked
         try:
             while not self._closing.is_set():
                 try:

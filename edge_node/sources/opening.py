@@ -44,7 +44,7 @@ def open_stream(
         case "-" | "stdin" | "/dev/stdin":
             from edge_node.sources.lines import StandardInput, open_lines
 
-            return open_lines(StandardInput(), sensors, rate_hz, temperature, bookmark)
+            return open_lines(StandardInput(), sensors, rate_hz, temperature, None)
         case "serial":
             from edge_node.sources.lines import SerialPort, open_lines
 

@@ -104,6 +104,7 @@ class WatchedFolder:
         self._passed: dict[str, tuple[int, int]] = {}  # read or given up on, in this state
         self._rate_hz = rate_hz
         self._due_s: float | None = None
+        self._length_s = 0.0  # of the last file
         self._unbroken: str | None = None  # the file that the last batch came from
         self.channels = self._first_look(sensors, fresh=not self._progress.recent)
 
@@ -132,7 +133,8 @@ class WatchedFolder:
             duration_s = 0.0
             for batch in self._new_batches():
                 if silent_s:
-                    batch, silent_s = replace(batch, gap_s=math.inf), 0.0
+                    gap_s = max(0.0, (batch.gap_s or 0.0) - silent_s)
+                    batch, silent_s = replace(batch, gap_s=gap_s), 0.0
                 duration_s += batch.duration_s
                 yield batch
             if duration_s:
@@ -201,6 +203,7 @@ class WatchedFolder:
         checksum = _checksum(path, status.st_size)
         earlier = [states[name].st_mtime for name in progress.recent if name in states]
         spacing_s = status.st_mtime - max(earlier, default=status.st_mtime)
+        idle_s = max(0.0, spacing_s - self._length_s) if earlier else math.inf
         batches = iter(Replay([path], self.channels, self._given_hz, self._temperature))
         batch, rows, first = next(batches, None), 0, True
         while batch is not None and not self._closing.is_set():
@@ -212,18 +215,24 @@ class WatchedFolder:
                     time_s = None if batch.time_s is None else batch.time_s + skip_s
                     batch = replace(batch, samples=batch.samples[done - start :], time_s=time_s)
                 if first:
-                    batch, first = replace(batch, gap_s=self._gap_s(path, batch, done)), False
+                    batch, first = (
+                        replace(batch, gap_s=self._gap_s(path, batch, done, idle_s)),
+                        False,
+                    )
                 if following is None:
                     # An outage lengthens one spacing, so the interval may only double at a time.
+                    self._length_s = rows / batch.rate_hz
                     known_s = progress.interval_s or math.inf
                     spacing_s = min(spacing_s, 2 * known_s) if len(earlier) > 1 else spacing_s
-                    progress.interval_s = max(rows / batch.rate_hz, spacing_s)
+                    progress.interval_s = max(self._length_s, spacing_s)
                 self._rate_hz, self._unbroken = batch.rate_hz, path.name
                 self._due_s = None if batch.time_s is None else batch.time_s + batch.duration_s
                 mark = progress.note(path, status.st_size, checksum, rows, following is None)
                 yield replace(batch, bookmark=mark)
             batch = following
 
-    def _gap_s(self, path: Path, batch: Batch, done: int) -> float | None:
-        grown = done and self._unbroken == path.name and batch.time_s is None
-        return None if grown else gap_before(batch, self._due_s)
+    def _gap_s(self, path: Path, batch: Batch, done: int, idle_s: float) -> float | None:
+        """Between undated files, the times at which they were written say roughly how long."""
+        if batch.time_s is not None and self._due_s is not None:
+            return gap_before(batch, self._due_s)
+        return None if done and self._unbroken == path.name else float(round(idle_s, 0))

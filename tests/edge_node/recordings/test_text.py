@@ -169,6 +169,28 @@ def test_only_accelerations_are_taken_unless_others_are_named(saved):
     assert samples(path, ("force",))[0, 0] == 4
 
 
+def test_a_first_column_that_rises_evenly_is_the_time_in_any_language(saved):
+    replay = open_recording(saved(["时间,A1,A2", *BODY]))
+    assert (replay.channels, replay.rate_hz) == (("A1", "A2"), 200)
+
+
+def test_a_column_named_t_in_capitals_is_a_temperature(saved):
+    path = saved(["A1,A2,T", *(f"{line},{12 + i / 1e4}" for i, line in enumerate(UNTIMED))])
+    assert open_recording(path, rate_hz=200).channels == ("A1", "A2")
+    (batch,) = open_recording(path, rate_hz=200, temperature="T")
+    assert batch.temperature_c == pytest.approx(12.045, abs=1e-3)
+
+
+def test_a_change_to_summer_time_is_no_gap_where_the_zone_is_written(saved):
+    clocks = ["01:59:58", "01:59:59", "03:00:00", "03:00:01", "03:00:02"]
+    lines = [
+        f"2024-03-31T{clocks[i // 200]}.{i % 200 * 5:03}+0{1 + (i >= 400)}:00,{line}"
+        for i, line in enumerate(UNTIMED)
+    ]
+    summary = summarise(saved([HEAD, *lines]))
+    assert (summary.rate_hz, summary.gaps) == (200, 0)
+
+
 def test_channels_with_a_time_column_each_keep_their_own_rates(saved):
     slow = [f"{i / 2},{10 + i}" for i in range(24)]
     fast = [f"{i / 75},{a}" for i, a in enumerate(VALUES[:, 0])]

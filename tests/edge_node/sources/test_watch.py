@@ -45,7 +45,7 @@ def test_files_are_read_in_name_order_as_they_come(tmp_path):
     batches = watched(tmp_path)
     first = drain(batches)
     assert rows_of(first) == list(range(2000))
-    assert first[2].gap_s == math.inf
+    assert [batch.gap_s for batch in first] == [math.inf, None, 0, None]
     (tmp_path / "log11.csv.part").rename(tmp_path / "log11.csv")
     assert rows_of(drain(batches)) == list(range(2000, 3000))
 
