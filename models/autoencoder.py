@@ -30,7 +30,9 @@ ARCHITECTURE = "gains-" + "-".join(map(str, _LAYERS))
 # These scales give all weights a like curvature, so that one step size suits them all.
 _GAIN_SCALE, _SLACK_SCALE = 0.25, 3.0
 # The pull back to the prior. It keeps a narrow range of weather from passing for knowledge.
-_GAIN_DECAY, _SLACK_DECAY = 0.02, 0.15
+_GAIN_DECAY, _SLACK_DECAY = 0.02, 0.04
+WEATHER_PCT = 0.35
+"""Smaller common movements may be traffic or scatter, and teach the slack nothing."""
 
 
 @dataclass(frozen=True)
@@ -146,8 +148,8 @@ def gradient(weights: Weights, data: Examples) -> Weights:
 
     by_spread = per_value * (1 - error**2 / variance) * run.common**2 * spread
     by_spread *= _SLACK_SCALE * (spread - LEAST_SLACK)
-    sides = np.concatenate([run.common <= 0, run.common > 0], axis=1).astype(np.float32)
-    decay = _SLACK_DECAY * _SLACK_SCALE**2 * raw_slack[:, data.slots]
+    sides = np.hstack([run.common < -WEATHER_PCT, run.common > WEATHER_PCT]).astype(np.float32)
+    decay = _SLACK_DECAY * _SLACK_SCALE**2 * raw_slack[:, data.slots] * sides.mean(axis=0)[:, None]
     g_slack[:, data.slots] = sides.T @ by_spread + decay
 
     pull = per_value * error * run.reconstruction

@@ -14,6 +14,7 @@ _LEAST_PROMINENCE = 0.7  # natural log of power: 3 dB
 _WIDEST_BINS = 28  # half-power half-width, 7%; broader humps are the load's, not the structure's
 _WEATHER_BINS = 32
 _CHUNKS = 16
+_APART = 0.15
 _MAINS_HZ = np.array([50.0, 60.0, 100.0, 120.0, 150.0, 180.0, 200.0, 240.0, 250.0, 300.0])
 
 
@@ -85,7 +86,32 @@ def local_maxima(curve: Floats) -> Ints:
 
 
 def find_reference(records: Weights, usable: Flags, data_s: float) -> Reference:
-    """From records × pairs × bins. `data_s` is how much data they hold in all."""
+    """From records × pairs × bins. `data_s` is how much data they hold in all.
+
+    Sensors that do not move together sit on separate parts, such as the joints of an arch. Each of
+    those gets resonances of its own, or the many sound parts would hide the one that cracks.
+    """
+    if usable.sum() < 3 or _coherence(records.mean(axis=0), usable) > _APART:
+        return _find(records, usable, data_s, MAX_RESONANCES)
+    each = max(2, 3 * MAX_RESONANCES // int(usable.sum()))
+    own = [_find(records, one, data_s, each) for one in np.eye(len(usable), dtype=bool)[usable]]
+    joined = Reference(
+        np.concatenate([part.peaks for part in own]),
+        np.concatenate([part.shapes for part in own]),
+        np.concatenate([part.bands for part in own]),
+        own[0].whole,
+        np.sum([part.scale for part in own], axis=0),
+    )
+    return joined.keep(np.argsort(joined.peaks))
+
+
+def _coherence(cross: Floats, usable: Flags) -> float:
+    """The share of a typical channel's peaks that its closest fellow has too."""
+    peaks = cross[: len(usable)].astype(np.float64) ** 2
+    return float(np.median(spectra.coherence(cross, peaks)[usable]))
+
+
+def _find(records: Weights, usable: Flags, data_s: float, most: int) -> Reference:
     channels = len(usable)
     first, second = spectra.pairs(channels)
     scale = usable / np.sqrt(records[:, :channels].mean(axis=(0, 2)) + 1e-30)
@@ -102,7 +128,7 @@ def find_reference(records: Weights, usable: Flags, data_s: float) -> Reference:
     whole = chunks.mean(axis=0)
     chunks *= pair_scale[:, None]
     found: list[tuple[float, int, int, Floats]] = []
-    for centre, width in _candidates(chunks.mean(axis=0), channels, data_s):
+    for centre, width in _candidates(chunks.mean(axis=0), usable, data_s)[: 2 * most]:
         tensor = band(chunks, centre, 2 * width + 1).transpose(1, 2, 0)
         for rows in fusion.fuse(tensor).sensors.T:
             shape = _sensor_vector(rows, channels)
@@ -112,7 +138,7 @@ def find_reference(records: Weights, usable: Flags, data_s: float) -> Reference:
                 prominence, half_width = peak_extent(curve, at)
                 if _is_resonance(at, prominence, half_width, data_s):
                     found.append((prominence, int(at), half_width, shape))
-    kept = _distinct(found)
+    kept = _distinct(found, most)
     peaks = np.array([at for at, _ in kept], np.int64)
     return Reference(
         peaks,
@@ -151,22 +177,23 @@ def _common_lags(totals: Floats) -> Ints:
     return lags
 
 
-def _candidates(mean: Floats, channels: int, data_s: float) -> list[tuple[int, int]]:
+def _candidates(mean: Floats, usable: Flags, data_s: float) -> list[tuple[int, int]]:
     """Peaks of the total spectrum, and of what its strongest sensor pattern leaves over."""
+    channels = len(usable)
     first, second = spectra.pairs(channels)
     size = spectra.GROUP
     blocks = np.zeros((-(-channels // size), mean.shape[1], size, size))
     blocks[first // size, :, first % size, second % size] = mean
     values = np.linalg.eigvalsh(blocks).sum(axis=0)  # reads the lower triangles, which are filled
     found: list[tuple[float, int, int]] = []
-    for power in (values.sum(axis=1), values[:, -2])[: min(2, channels)]:
+    for power in (values.sum(axis=1), values[:, -2])[: min(2, usable.sum())]:
         curve = log_power(power)
         for at in local_maxima(curve):
             prominence, width = peak_extent(curve, at)
             new = all(abs(at - other) > reach for _, other, reach in found)
             if new and _is_resonance(at, 1.5 * prominence, min(width, _WIDEST_BINS), data_s):
                 found.append((prominence, int(at), min(width, _WIDEST_BINS)))
-    return [(at, width) for _, at, width in sorted(found, reverse=True)[: 2 * MAX_RESONANCES]]
+    return [(at, width) for _, at, width in sorted(found, reverse=True)]
 
 
 def _is_resonance(at: int, prominence: float, half_width: int, data_s: float) -> bool:
@@ -189,7 +216,7 @@ def _sensor_vector(rows: Floats, channels: int) -> Floats:
     return unit
 
 
-def _distinct(found: list[tuple[float, int, int, Floats]]) -> list[tuple[int, Floats]]:
+def _distinct(found: list[tuple[float, int, int, Floats]], most: int) -> list[tuple[int, Floats]]:
     """The most prominent first. Two peaks are one resonance unless apart in place or in shape."""
     kept: list[tuple[int, int, Floats]] = []
     for _, at, width, shape in sorted(found, key=lambda item: -item[0]):
@@ -198,4 +225,4 @@ def _distinct(found: list[tuple[float, int, int, Floats]]) -> list[tuple[int, Fl
             for other, reach, vector in kept
         ):
             kept.append((at, width, shape))
-    return sorted(((at, shape) for at, _, shape in kept[:MAX_RESONANCES]), key=lambda item: item[0])
+    return sorted(((at, shape) for at, _, shape in kept[:most]), key=lambda item: item[0])

@@ -47,6 +47,19 @@ def as_matrix(rows: Floats, channels: int) -> Floats:
     return matrix
 
 
+def coherence(cross: Floats, emphasis: Floats) -> Floats:
+    """Per channel: its highest coherence with another, averaged by channels × bins weights."""
+    channels = len(emphasis)
+    first, second = (index[channels:] for index in pairs(channels))
+    cross = cross.astype(np.float64)
+    shared = cross[channels:] ** 2 / (cross[first] * cross[second] + 1e-30)
+    best = np.zeros(channels)
+    for own in (first, second):
+        weights = emphasis[own]
+        np.maximum.at(best, own, (shared * weights).sum(axis=1) / (weights.sum(axis=1) + 1e-30))
+    return best
+
+
 def smooth(values: Floats, bins: int) -> Floats:
     """Moving average along the last axis, with the edges mirrored."""
     half = min(bins // 2, values.shape[-1] - 1)

@@ -15,8 +15,9 @@ COMMON_PCT: Floats = 0.5 * np.sinh(np.linspace(-4.2, 4.4, 345))
 """The values of u that are tried: from -17% to +20%, finest near 0."""
 FROST_BELOW_C = 6.0
 """Air this warm may still lie over a frozen deck."""
-_GRID_VARIANCE = np.gradient(COMMON_PCT) ** 2 / 12
-_BEND_WARM, _BEND_COLD = 0.015, 0.12  # how fast a curve's slope may wander; frost bends it most
+# The grid's spacing, and the share of a large movement that is never the same twice.
+_LEAST_VARIANCE = np.gradient(COMMON_PCT) ** 2 / 12 + (0.025 * COMMON_PCT) ** 2
+_BEND_WARM, _BEND_COLD = 0.015, 0.08  # how fast a curve's slope may wander; frost bends it most
 _ROUGHNESS_PCT = 0.03
 
 
@@ -98,9 +99,9 @@ class Curves:
 
 def score_of(squares: Floats) -> float:
     """From squared standard scores. Small ones count for little, so that many quiet resonances
-    do not hide one that moved. Gaussian scatter reaches 1 a few times in a million readings."""
+    do not hide one that moved. One resonance alone reaches 1 at about five deviations."""
     squares = squares[np.isfinite(squares)]
-    return float(np.sqrt((squares**2 / (squares + 3)).sum() / (23 + 0.9 * len(squares))))
+    return float(np.sqrt((squares**2 / (squares + 3)).sum() / (18 + 0.7 * len(squares))))
 
 
 def _kernels(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -115,7 +116,7 @@ def _covariance(a: Floats, b: Floats, slack: Floats) -> Floats:
     """resonances × the broadcast shape of a and b."""
     product, bend = _kernels(a, b)
     down, up = slack.reshape(2, -1, *(1,) * product.ndim)
-    trust = np.where(a > 0, 1.0, (down / autoencoder.PRIOR_SLACK) ** 2)
+    trust = (np.where(a > 0, up, down) / autoencoder.PRIOR_SLACK) ** 4
     slope = np.minimum(down, up) ** 2 * product
     extra = np.where(a > 0, up, down) ** 2 - np.minimum(down, up) ** 2
     result: Floats = 1.0 + slope + extra * np.maximum(product, 0) + trust * bend
@@ -133,7 +134,7 @@ def fit_curves(points: Points, prior: Prior) -> Curves:
     gain = across @ np.linalg.inv(among)
     variance = _covariance(COMMON_PCT, COMMON_PCT, prior.slack) - (gain * across).sum(axis=2)
     mean = prior.mean + np.einsum("kgp,kp->gk", gain, departure)
-    return Curves(mean, np.maximum(variance.T, 0) + _GRID_VARIANCE[:, None])
+    return Curves(mean, np.maximum(variance.T, 0) + _LEAST_VARIANCE[:, None])
 
 
 def frost_score(shifts_pct: Floats, sigma_pct: Floats, coldest_pct: Floats) -> float:

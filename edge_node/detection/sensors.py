@@ -74,19 +74,13 @@ def _clipped(row: Weights) -> SensorFault | None:
 def levels(measured: spectra.Spectra, top_bin: int) -> Floats:
     """3 × channels: the peaks' level and the floor's in dB, and how much of a channel's peaks
     another channel shares. None of the three cares where the peaks are."""
-    channels = len(measured.power)
     bins = slice(min(_FROM_BIN, top_bin // 2), top_bin, 2)
-    power, cross = measured.power[:, bins], measured.cross[:, bins].astype(np.float64)
+    power, cross = measured.power[:, bins], measured.cross[:, bins]
     ordered = np.sort(power, axis=1)
     count = ordered.shape[1]
     signal = 10 * np.log10(ordered[:, -count // 10 :] + 1e-30).mean(axis=1)
     floor = 10 * np.log10(ordered[:, count // 6] + 1e-30)
-    first, second = (index[channels:] for index in spectra.pairs(channels))
-    shared = cross[channels:] ** 2 / (cross[first] * cross[second] + 1e-30)
-    peaks = power >= ordered[:, -count // 10, None]
-    coherence = np.zeros(channels)
-    for own in (first, second):
-        np.maximum.at(coherence, own, (shared * peaks[own]).sum(axis=1) / peaks[own].sum(axis=1))
+    coherence = spectra.coherence(cross, 1.0 * (power >= ordered[:, -count // 10, None]))
     return np.array([signal, floor, coherence])
 
 
