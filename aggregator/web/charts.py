@@ -87,7 +87,11 @@ def _figure(readings: list[Reading], width_px: int, alarm: str, zone: tzinfo) ->
     scores = _column([reading.peak_score for reading in readings])
     line(panels[0], scores, color=_COLOURS[0])
     panels[0].axhline(1.0, color=alarm, linestyle="--", linewidth=1.1)
-    panels[0].set_ylim(0, 1.12 * max(1.2, float(np.nan_to_num(scores).max())))
+    peak = max(1.2, float(np.nan_to_num(scores).max()))
+    if peak > 8:  # One spike must not flatten all that lies near the threshold.
+        panels[0].set_yscale("symlog", linthresh=1.0)
+        panels[0].yaxis.set_major_formatter("{x:g}")
+    panels[0].set_ylim(0, 1.15 * peak)
     panels[0].set_title("Score", y=1.0)
     panels[0].set_title(
         "- - threshold", y=1.0, loc="right", color=alarm, size=11.5, weight="normal"
@@ -97,7 +101,7 @@ def _figure(readings: list[Reading], width_px: int, alarm: str, zone: tzinfo) ->
         line(panels[1], shifts[name], **look)
     low, high = panels[1].get_ylim()
     panels[1].set_ylim(min(low, -1.2), max(high, 1.2))
-    which = f": the {len(shown)} that moved most" if len(shown) < len(names) else ""
+    which = f" ({len(shown)} largest)" if len(shown) < len(names) else ""
     panels[1].set_title(f"Resonance shift, %{which}", y=1.0, pad=8 + legend_px)
     if shown:
         layout = {"borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1.0, "labelspacing": 0.4}
@@ -107,7 +111,7 @@ def _figure(readings: list[Reading], width_px: int, alarm: str, zone: tzinfo) ->
         panels[2].set_title("Temperature, °C", y=1.0)
     locator = dates.AutoDateLocator(zone, 2, max(4, width_px // 110))  # type: ignore[no-untyped-call]
     panels[0].xaxis.set_major_locator(locator)
-    labels = dates.ConciseDateFormatter(locator, zone, _TICKS, _ROUND_TICKS, _OFFSETS)  # type: ignore[no-untyped-call]
+    labels = dates.ConciseDateFormatter(locator, zone, _TICKS, _OFFSETS, _ROUND_TICKS)  # type: ignore[no-untyped-call]
     panels[0].xaxis.set_major_formatter(labels)
     return figure
 

@@ -165,6 +165,9 @@ if (byId("verdict")) {
       byId("no-chart").hidden = outcome === "load";
     });
   }
+  for (const part of document.querySelectorAll("section[id], div[id], #account")) {
+    drawn.set(part.id, part.outerHTML);
+  }
   localiseTimes(document);
   updateChart();
   setInterval(markStaleness, 1000);
