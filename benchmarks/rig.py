@@ -81,7 +81,8 @@ class Process:
     def proc_value(self, file: str, key: str) -> int:
         """One number from /proc/PID/status or /proc/PID/io."""
         lines = Path(f"/proc/{self.child.pid}/{file}").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+        found = (int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+        return next(found, 0)  # a process that has just ended has no memory to report
 
     @property
     def peak_mb(self) -> float:
@@ -106,7 +107,8 @@ class Rig(ExitStack):
         while not (result := condition()):
             self.check()
             if time.monotonic() > deadline_s:
-                raise click.ClickException(f"gave up waiting for {what}; see {self.folder}")
+                logs = (f"{p.name}: {p.log[-300:]}" for p in self._processes if not p.killed)
+                raise click.ClickException(f"gave up waiting for {what}. {' '.join(logs)}")
             time.sleep(pause_s)
         return result
 
@@ -153,14 +155,14 @@ class OpenSite:
         self.connection = make_connection(f"mqtt://{HOST}:{self.port}", SITE_NAME, user=ENGINEER)
 
     def node(self, name: str, *words: object, port: int | None = None) -> Process:
-        words = (*self._options("nodes", name, port), "--node", name, "--json", *words)
+        words = (*self._options(name, port), "--node", name, "--json", *words)
         return self.rig.start(name, "edge-node", *words)
 
     def aggregator(self, *words: object, port: int | None = None) -> Process:
-        words = (*self._options("", "aggregator", port), "--web", "off", "--json", *words)
+        words = (*self._options("aggregator", port), "--web", "off", "--json", *words)
         return self.rig.start("aggregator", "spanwatch-aggregator", *words)
 
-    def _options(self, group: str, name: str, port: int | None) -> list[object]:
+    def _options(self, name: str, port: int | None) -> list[object]:
         return ["--broker", f"mqtt://{HOST}:{port or self.port}", "--site", SITE_NAME]
 
 
@@ -174,11 +176,16 @@ class ProvisionedSite(OpenSite):
         with new_site(self.root, register, days=30) as site:
             site.add(members, days=30)
         self.broker = rig.mosquitto(self.root / "broker" / "mosquitto.conf")
-        ca, cert, key = (site.folder(ENGINEER) / n for n in ("ca.crt", "client.crt", "client.key"))
-        self.connection = make_connection(
-            register.broker_url, SITE_NAME, ca=ca, cert=cert, key=key, user=ENGINEER
-        )
+        self._site = site
+        self.connection = self.connection_of(ENGINEER)
 
-    def _options(self, group: str, name: str, port: int | None) -> list[object]:
-        config = self.root / group / name / ("node.toml" if group else "aggregator.toml")
+    def connection_of(self, name: str) -> Connection:
+        ca, cert, key = (
+            self._site.folder(name) / n for n in ("ca.crt", "client.crt", "client.key")
+        )
+        url = self._site.register.broker_url
+        return make_connection(url, SITE_NAME, ca=ca, cert=cert, key=key, user=name)
+
+    def _options(self, name: str, port: int | None) -> list[object]:
+        config = self._site.folder(name) / f"{self._site.register.member(name).role}.toml"
         return ["--config", config, "--broker", f"mqtts://{HOST}:{port or self.port}"]

@@ -1,0 +1,1 @@
+"""Each function measures one thing, and yields its figures."""

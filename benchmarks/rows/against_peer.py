@@ -1,0 +1,90 @@
+"""Memory, size, round time and bytes, against Flower and torch."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.bench import (
+    GROUPS,
+    Bench,
+    full_rounds,
+    make_environment,
+    replay,
+    round_times_s,
+)
+from benchmarks.figures import Figure, Target
+from benchmarks.proxy import Proxy
+from benchmarks.rig import REPOSITORY, OpenSite, Process, Rig
+from edge_node.classifier.service import Classifier
+from workbench.hcg.demo_model import DEMO_MODEL
+
+_ROUNDS = 100
+
+
+def memory(bench: Bench) -> Iterator[Figure]:
+    """Two nodes learn a default baseline from a file, with HCG on, and run rounds."""
+    source, names = bench.group_recording(0), ("first", "second")
+    with bench.rig() as rig:
+        for name in names:
+            classifier = Classifier(rig.folder / name / "models", ("A1", "A2", "A3", "A4"))
+            classifier.install(DEMO_MODEL.read_bytes())
+        site = OpenSite(rig)
+        aggregator = site.aggregator("--round-pause", 0)
+        longer = bench.recording(10 * 3600)  # so that the nodes outlast the rounds
+        nodes = [replay(site, n, longer, "--state-dir", rig.folder / n, speed=1000) for n in names]
+        round_times_s(rig, aggregator, len(names), 20)
+        ours = [node.peak_mb for node in nodes]
+        for node in nodes:
+            node.kill()
+        server = bench.peer(rig, "flower", "server", port := rig.port(), len(names))
+        clients = [
+            bench.peer(rig, f"peer-{name}", "client", port, source, rig.folder / name / "models")
+            for name in names
+        ]
+        round_times_s(rig, server, len(names), 20)
+        other = [client.peak_mb for client in clients]
+    yield Target("Node's peak memory, learning and HCG on", "MB", ours, 2, 3, other)
+
+
+def size(bench: Bench) -> Iterator[Figure]:
+    """Each side's virtual environment, as pip makes it."""
+    make_environment(bench.folder / "node-environment", REPOSITORY)
+    ours, other = map(_megabytes, (bench.folder / "node-environment", bench.peer_environment))
+    yield Target("Node's installed size", "MB", [ours], 2, 3, [other])
+
+
+def _megabytes(folder: Path) -> float:
+    return sum(path.lstat().st_size for path in folder.rglob("*")) / 1e6
+
+
+def rounds(bench: Bench) -> Iterator[Figure]:
+    """Six nodes, each a process. The first of each side sends through a counting proxy."""
+    with bench.rig() as rig:
+        states = [bench.learned_state(rig, group) for group in range(len(GROUPS))]
+        site = OpenSite(rig)
+        server, proxy = site.aggregator("--round-pause", 0), rig.proxy(site.port)
+        for group, state in enumerate(states):
+            words = ("--source", "sim", "--sensors", GROUPS[group], "--state-dir", state)
+            site.node(f"n{group}", *words, port=None if group else proxy.port)
+        our_ms, our_bytes = _watch_rounds(rig, server, proxy)
+    with bench.rig() as rig:
+        server = bench.peer(rig, "flower", "server", port := rig.port(), len(GROUPS))
+        proxy = rig.proxy(port)
+        for group in range(len(GROUPS)):
+            source = bench.group_recording(group)
+            bench.peer(rig, f"n{group}", "client", port if group else proxy.port, source)
+        peer_ms, peer_bytes = _watch_rounds(rig, server, proxy)
+    yield Target("Round time, six nodes", "ms", our_ms, 2, 4, peer_ms)
+    yield Target("Bytes sent per node and round", "B", our_bytes, 3, 6, peer_bytes)
+
+
+def _watch_rounds(rig: Rig, server: Process, proxy: Proxy) -> tuple[list[float], list[float]]:
+    times_s = round_times_s(rig, server, len(GROUPS), _ROUNDS // 4, warm=20)
+    sizes = []
+    for _ in range(3):
+        before, sent_bytes = len(full_rounds(server, len(GROUPS))), proxy.sent_bytes
+        time.sleep(_ROUNDS // 4 * sum(times_s) / len(times_s))
+        count = len(full_rounds(server, len(GROUPS))) - before
+        sizes.append((proxy.sent_bytes - sent_bytes) / count)
+    times_s = round_times_s(rig, server, len(GROUPS), _ROUNDS, warm=20)
+    return [1000 * time_s for time_s in times_s], sizes
