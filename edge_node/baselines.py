@@ -32,6 +32,7 @@ class Baselines:
         self.halted: str | None = None
         """Why there is no monitor."""
         self._interrupted = False
+        Monitor(stream.channels, settings)  # bad options are the user's to mend, not lost state
         self._check_setup(is_simulated(stream))
         if store.get(LOST_MARK) is not None:
             self._halt("the state file and its spare copy were damaged")
@@ -56,14 +57,14 @@ class Baselines:
     def flush(self) -> list[Assessment]:
         return self.monitor.flush() if self.monitor else []
 
-    def stage(self) -> bool:
-        """True if the monitor had something to save."""
-        parts = self.monitor.unsaved() if self.monitor else {}
+    def stage(self, *, now: bool = False) -> bool:
+        """True if the monitor had something to save. `now` overrides its write budget."""
+        parts = self.monitor.unsaved(now=now) if self.monitor else {}
         self._store.put(parts, _CURRENT)
         return bool(parts)
 
     def rebaseline(self) -> None:
-        self.stage()
+        self.stage(now=True)
         parts, numbers = self._store.under(_CURRENT), self._numbers_aside()
         # A baseline still being learned is not worth pushing a finished one off the shelf.
         if parts and (self.halted or self.assessment.baseline_progress >= 1):

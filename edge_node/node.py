@@ -135,7 +135,7 @@ class Node:
     def stop(self) -> None:
         """Put all that is worth keeping on its way to disk."""
         self._keep(self._recorder.flush())
-        self._save()
+        self._save(now=True)
 
     def say_offline(self, reason: str) -> None:
         status = self._status().model_copy(update={"state": NodeState.OFFLINE, "reason": reason})
@@ -206,9 +206,9 @@ class Node:
             self._outbox.amend(alarm)
             self.uplink.announce(alarm)
 
-    def _save(self) -> None:
+    def _save(self, *, now: bool = False) -> None:
         """The bookmark moves only with the monitor's state, so a restart skips no samples."""
-        if self.baselines.stage() and self._bookmark:
+        if self.baselines.stage(now=now) and self._bookmark:
             self._store.put({"node/bookmark": self._bookmark.encode()})
         self._store.commit()
 

@@ -20,8 +20,9 @@ def week(bench: Bench) -> Iterator[Figure]:
         site = OpenSite(rig)
         link = rig.link(site.connection, site.connection.topic("node", Kind.STATUS))
         site.aggregator("--round-pause", "10s")
-        partner = bench.learned_state(rig, 0)
-        site.node("partner", "--source", "sim", "--sensors", "A1-A4", "--state-dir", partner)
+        site.node(
+            "partner", "--source", "sim", "--sensors", "A1-A4", "--baseline", "20m", "--speed", 20
+        )
         options = ("--source", _STORY, "--sensors", "A13-A16", "--temperature", "T", "--speed", 0)
         node = site.node("node", *options)
         day, written, transitions = 1, 0, 0

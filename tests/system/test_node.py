@@ -95,6 +95,7 @@ def test_nodes_send_only_deltas_status_and_alarms(broker, listen, spawn, start_n
         (["--source", "sim", "--sped", "1"], "--sped"),
         (["--source", "sim", "--baseline", "soon"], "soon"),
         (["--source", "sim", "--node", "site"], "aggregator"),
+        (["--source", "sim", "--sensors", "A1-A4", "--triaxial"], "threes"),
         (["--sensors", "A1-A4"], "--source"),
     ],
 )

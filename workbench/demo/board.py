@@ -44,8 +44,11 @@ class Board:
     def on_status(self, node: str, status: Status) -> None:
         if not status.channels:  # a last will
             return
-        self.statuses[node] = status
+        before, self.statuses[node] = self.statuses.get(node), status
         self._reach(status.elapsed_s)
+        if "hcg" in status.versions and not (before and "hcg" in before.versions):
+            text = f"  {node} has received an HCG classifier, trained on simulated data"
+            self.tell("model", text, "cyan", node=node, version=status.versions["hcg"])
         if not status.provisional:
             self._note(node, status.elapsed_s, status.score)
         quarters = int(4 * self._least_s / (60 * story.BASELINE_MIN))

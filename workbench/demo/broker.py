@@ -8,8 +8,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from amqtt.broker import Broker
+from amqtt.session import Session
 
 HOST = "127.0.0.1"
+
+
+class _Broker(Broker):  # type: ignore[misc]
+    """amqtt greets each new client with what is retained for all the others' subscriptions, and
+    drops that client if one of them subscribes meanwhile. This one sends a client only its own."""
+
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
+        if any(holder is session for holder, _ in self._subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 def free_port() -> int:
@@ -21,7 +33,7 @@ def free_port() -> int:
 def embedded_broker() -> Iterator[int]:
     """Run amqtt on a thread, and give its port."""
     # amqtt logs every client that leaves as an error.
-    for name in ("amqtt", "transitions"):
+    for name in ("amqtt", "asyncio", "transitions"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     port = free_port()
     config = {
@@ -30,7 +42,7 @@ def embedded_broker() -> Iterator[int]:
     }
 
     async def start() -> Broker:
-        broker = Broker(config)
+        broker = _Broker(config)
         await broker.start()
         return broker
 

@@ -17,10 +17,10 @@ class Processes:
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._read: dict[str, int] = {}
 
-    def start(self, name: str, package: str, **options: object) -> None:
-        """Run a package's command with its own state folder. True stands for a bare flag."""
-        words = [sys.executable, "-P", "-c", f"from {package}.cli import main; main()"]
-        for key, value in {**options, "state_dir": self._folder / name}.items():
+    def start(self, name: str, package: str, *arguments: str, **options: object) -> None:
+        """Run a package's command. True stands for a bare flag."""
+        words = [sys.executable, "-P", "-c", f"from {package}.cli import main; main()", *arguments]
+        for key, value in options.items():
             words += [f"--{key.replace('_', '-')}", *([] if value is True else [str(value)])]
         # The settings of a real site, such as whom to notify, must not reach a make-believe one.
         env = {k: v for k, v in os.environ.items() if not k.startswith(("SPANWATCH_", "NOTIFY_"))}

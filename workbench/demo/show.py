@@ -13,22 +13,20 @@ import tomli_w
 from rich.live import Live
 
 from aggregator.web.logins import set_login
-from edge_node.worker import Worker
-from protocol.client import Client, open_link
+from protocol.client import open_link
 from protocol.connection import Connection
 from protocol.link import Link, Received
 from protocol.messages import Alarm, Status
 from protocol.topics import Kind
-from protocol.wire import PIECE_BYTES, MessageError
+from protocol.wire import MessageError
 from runtime.service import Service
 from workbench.demo import story
 from workbench.demo.board import Board
 from workbench.demo.broker import HOST, embedded_broker
 from workbench.demo.processes import Processes
 from workbench.hcg.demo_model import DEMO_MODEL
-from workbench.hcg.publishing import send
 
-_AGGREGATOR, _USER = "aggregator", "engineer"
+_AGGREGATOR, _PUBLISHER, _USER = "aggregator", "publisher", "engineer"
 _REFRESH_S = 0.2
 _SILENCE_S = 300.0
 
@@ -51,6 +49,7 @@ def run_demo(*, stay: bool, speed: float, as_json: bool) -> None:
                 "edge_node",
                 broker=connection.url,
                 site=connection.site,
+                state_dir=folder / node,
                 sensors=node,
                 source=story.source(endless=stay),
                 temperature="T",
@@ -75,6 +74,7 @@ def _start_aggregator(processes: Processes, connection: Connection, folder: Path
         "aggregator",
         broker=connection.url,
         site=connection.site,
+        state_dir=folder / _AGGREGATOR,
         logins=logins,
         plan=plan,
         json=True,
@@ -90,7 +90,6 @@ class _Show:
         self._service, self._password = service, password
         self._page: str | None = None
         self._model_sent = False
-        self._courier = Worker("sending the model", link.wake)
 
     def play(self) -> bool:
         """False if it was interrupted."""
@@ -128,7 +127,6 @@ class _Show:
                 self._board.on_round(news)
             elif news["event"] == "start":
                 self._introduce(news["web"])
-        self._courier.collect()
         if not self._service.stop_requested:  # Ctrl-C reaches the children too
             self._processes.check()
             if not self._model_sent and story.CLASSIFYING_NODE in self._board.statuses:
@@ -148,16 +146,15 @@ class _Show:
         )
 
     def _send_model(self) -> None:
-        """On a thread: the node takes a second or two to vet a model, and the show goes on."""
-        connection, node = self._link.connection, story.CLASSIFYING_NODE
-
-        def job() -> str:
-            try:
-                with Client(connection, 120) as client:
-                    send(client, node, DEMO_MODEL.read_bytes(), PIECE_BYTES)
-            except click.ClickException as error:
-                return f"  the HCG classifier did not arrive: {error.message}"
-            return f"  sent the HCG classifier to {node}"
-
-        self._model_sent = True
-        self._courier.submit(job, lambda text: self._board.tell("model", text or "", "cyan"))
+        """As an engineer would. The node vets the model while the show goes on."""
+        self._model_sent, connection = True, self._link.connection
+        self._processes.start(
+            _PUBLISHER,
+            "workbench",
+            *("hcg", "publish", str(DEMO_MODEL)),
+            node=story.CLASSIFYING_NODE,
+            broker=connection.url,
+            site=connection.site,
+            user=_USER,
+            timeout="5m",
+        )
