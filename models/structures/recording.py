@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -81,7 +82,8 @@ def events(
         if time_s >= end_s:
             return
         per_s = structure.roadway.peak_vehicles_per_h * scenario.flow_at(time_s) / 3600
-        if scenario.rng(50, block).random() < per_s * response.block_s:
+        # Not drawn from the structure's seed: the same vehicles pass every joint of a bridge.
+        if random.Random(f"{scenario.seed} {block}").random() < per_s * response.block_s:
             response.rest()
             samples = instruments.read(response.advance(block, rows, triggered=True), rows, block)
             yield Block(time_s, samples, scenario.thermometer_c(time_s))

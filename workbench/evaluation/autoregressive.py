@@ -25,7 +25,7 @@ def coefficients(batch: Batch, top_hz: float, triaxial: bool) -> Floats:
     size = 2 * samples.shape[1]
     power = abs(fft.rfft(samples - samples.mean(axis=1, keepdims=True), size)) ** 2
     lagged = fft.irfft(power[:, : int(size * top_hz / batch.rate_hz) + 1].astype(float))
-    lags = abs(np.subtract.outer(np.arange(ORDER), np.arange(ORDER)))
+    lags = abs(np.arange(ORDER) - np.arange(ORDER)[:, None])
     solved: Floats = np.linalg.solve(lagged[:, lags], lagged[:, 1 : ORDER + 1, None])[..., 0]
     return solved
 

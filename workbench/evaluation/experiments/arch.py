@@ -65,9 +65,9 @@ def _grouped(joints: Sequence[Scenario]) -> list[list[int]]:
 
 
 def _events(joints: Sequence[Scenario], start_s: float, duration_s: float) -> Iterator[Batch]:
-    """As in the paper, the n-th events of a group's joints are stacked as one."""
+    """As in the paper, one vehicle's events at a group's joints are stacked as one."""
     streams = [stream(joint, start_s, duration_s, channels=_MIDDLE) for joint in joints]
-    for batches in zip(*streams, strict=False):
+    for batches in zip(*streams, strict=True):
         yield replace(batches[0], samples=np.hstack([batch.samples for batch in batches]))
 
 

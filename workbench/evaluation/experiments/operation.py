@@ -33,12 +33,11 @@ History = list[list[Assessment]]
 """For each node."""
 
 
-def pair_of_nodes(scenario: Scenario) -> tuple[Site, list[str]]:
-    """Two of the bridge's six nodes, in turn by seed, after their baseline; and their channels."""
-    lines = in_fours(24)
-    chosen = lines[scenario.seed % 6], lines[(scenario.seed + 3) % 6]
-    channels = [name for line in chosen for name in scenario.structure.channels[line]]
-    site = Site(channels, in_fours(8), thermometers=[True, False])
+def some_nodes(scenario: Scenario, thermometers: Sequence[bool]) -> tuple[Site, list[str]]:
+    """One or two of the bridge's six nodes, by seed, after their baseline; and their channels."""
+    lines = [in_fours(24)[(scenario.seed + 3 * node) % 6] for node in range(len(thermometers))]
+    channels = [name for line in lines for name in scenario.structure.channels[line]]
+    site = Site(channels, in_fours(len(channels)), thermometers=thermometers)
     learn(site, stream(scenario, 0, BASELINE_S, QUICK_RATE_HZ, channels))
     analysis.federate(site.monitors)
     return site, channels
@@ -47,8 +46,8 @@ def pair_of_nodes(scenario: Scenario) -> tuple[Site, list[str]]:
 def run(seed: int) -> list[Trial]:
     rng = np.random.default_rng([seed, 107])
     bridge = cable_stayed_bridge(seed)
-    mild = Scenario(bridge, scripted(seed, [0, 2], [14, 16]), seed, hour=12)
-    site, channels = pair_of_nodes(mild)
+    mild = Scenario(bridge, scripted(seed, [0, 2], [14, 16]), seed, hour=13)
+    site, channels = some_nodes(mild, [True, False])
 
     def watch(site: Site, scenario: Scenario, start_s: float, duration_s: float) -> History:
         history: History = [[], []]
@@ -62,13 +61,13 @@ def run(seed: int) -> list[Trial]:
         return watch(copy.deepcopy(site), scenario, _ONSET_S, duration_s)
 
     watch(site, mild, BASELINE_S, _ONSET_S - BASELINE_S)
-    hot = scripted(seed, [0, 2, 2.25, 4.5], [14, 16, 16, 26])
-    cold = scripted(seed, [0, 2, 4, 9, 15], [14, 16, 16, 4, -4])
+    hot = scripted(seed, [0, 2, 2.25, 4.25], [14, 16, 16, 27])
+    cold = scripted(seed, [0, 2, 2.25, 6, 9.5], [14, 16, 16, 3, -5])
     jam = (_ONSET_S, _ONSET_S + 1200)
     histories = {
         "rush hour": branch(replace(mild, flow=1.0), HOUR_S),
-        "heat": branch(replace(mild, weather=hot), 5.5 * HOUR_S),
-        "first cold night": branch(replace(mild, weather=cold), 15 * HOUR_S),
+        "heat": branch(replace(mild, weather=hot), 4.75 * HOUR_S),
+        "first cold night": branch(replace(mild, weather=cold), 11 * HOUR_S),
         "jam": branch(replace(mild, jams_s=(jam,)), 2400),
     }
     trials = [t for case, history in histories.items() for t in _trials(seed, case, history)]
