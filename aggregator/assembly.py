@@ -3,7 +3,7 @@
 import json
 import logging
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 import click
@@ -94,7 +94,8 @@ def _serve(stack: ExitStack, connection: Connection, settings: Settings) -> None
 
 def _report_round(as_json: bool, outcome: Outcome) -> None:
     if as_json:
-        click.echo(json.dumps({"event": "round"} | outcome.model_dump(mode="json")))
+        with suppress(OSError):  # A full disk or a closed pipe must not stop the alarms.
+            click.echo(json.dumps({"event": "round"} | outcome.model_dump(mode="json")))
         return
     log.info(
         "round %d: %s %d of %d nodes in %.0f ms%s",

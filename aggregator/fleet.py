@@ -17,7 +17,7 @@ from datetime import datetime
 from aggregator.annunciator import Annunciator, RefusedError
 from aggregator.clock import Now
 from aggregator.node import Node
-from protocol.desk import ALARM_TOPICS, NodeView, Retire
+from protocol.desk import ALARM_TOPICS, Location, NodeView, Retire
 from protocol.link import Received
 from protocol.messages import Alarm, AlarmKind, Events, Receipt, Status
 from protocol.states import AlarmState, NodeState, Severity
@@ -38,6 +38,8 @@ class Fleet:
         self.annunciator = annunciator
         self.changed: set[str] = set()
         """Nodes that the owner has yet to store and to judge anew. The owner empties it."""
+        self.location: Location | None = None
+        """The place of damage that was last announced."""
         self._deaf_since_s: float | None = now.steady_s
 
     def members(self) -> list[Node]:

@@ -256,6 +256,7 @@ class Site:
             if last is None or verdict.differs(joint, last):
                 self._verdicts[kind] = joint
                 self._send(SITE, topic_kind, joint)
+        self.fleet.location = self._verdicts["damage"].location
 
     def _republish(self, now: Now) -> None:
         self._verdicts.clear()

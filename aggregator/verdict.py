@@ -13,6 +13,8 @@ from protocol.messages import AlarmKind, Findings
 from protocol.states import AlarmState, Severity
 
 _NAMES_IN_TEXT = 4
+_LEAD = 1.25
+"""By how much a sensor must beat the one already named, or the place would chatter."""
 _PLACEABLE_SCORE = 2.0
 """Below this, traffic moves the mode shapes as much as the damage does."""
 
@@ -58,7 +60,7 @@ def _active(fleet: Fleet, kind: AlarmKind, records: list[AlarmRecord], now: date
     location = None
     evidence = Findings()
     if kind == "damage":
-        location = _likeliest(findings)
+        location = _likeliest(findings, fleet.location)
         evidence = findings[location.node]
         near = f"sensor {location.channel} of " if location.channel else ""
         how = "perhaps" if location.tentative else "most likely"
@@ -91,18 +93,20 @@ def _freshest(fleet: Fleet, record: AlarmRecord) -> Findings:
     return record.findings
 
 
-def _likeliest(findings: dict[str, Findings]) -> Location:
+def _likeliest(findings: dict[str, Findings], last: Location | None) -> Location:
     """Resonances move all over a structure, but mode shapes change most beside the damage."""
+    held = (last.node, last.channel) if last else None
     changes = [
-        (abs(sensor.change_pct), node, sensor.channel)
+        (abs(s.change_pct) * (_LEAD if (node, s.channel) == held else 1), node, s.channel)
         for node, found in findings.items()
-        for sensor in found.sensors[:1]
+        for s in found.sensors
     ]
     score, loudest = max((found.score or 0, node) for node, found in findings.items())
     if not changes:
         return Location(node=loudest, tentative=True)
     _, node, channel = max(changes)
-    return Location(node=node, channel=channel, tentative=score < _PLACEABLE_SCORE)
+    placeable = _PLACEABLE_SCORE / (_LEAD if last and not last.tentative else 1)
+    return Location(node=node, channel=channel, tentative=score < placeable)
 
 
 def _names(names: Sequence[str]) -> str:

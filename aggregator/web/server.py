@@ -1,11 +1,13 @@
 """The listening socket, and uvicorn on a thread of its own."""
 
+import errno
 import logging
 import socket
 import ssl
 import threading
 from urllib.parse import urlsplit
 
+import click
 import uvicorn
 
 from aggregator.settings import DEFAULT_WEB_PORT, WebSettings
@@ -105,4 +107,7 @@ def _listen(host: str, port: int, may_move: bool) -> socket.socket:
     except OSError as error:
         if may_move:
             return _listen(host, 0, may_move=False)
-        raise InputError(f"cannot serve the page on {host}:{port}: {error.strerror}") from error
+        # At boot an address may not be there yet, and systemd never restarts after status 2.
+        lasting = error.errno in (errno.EADDRINUSE, errno.EACCES)
+        failure = InputError if lasting else click.ClickException
+        raise failure(f"cannot serve the page on {host}:{port}: {error.strerror}") from error

@@ -39,6 +39,18 @@ def test_the_verdict_has_the_worst_severity_and_the_likeliest_place(bench):
     assert "perhaps near sensor A8" in bench.held("site/alarm/damage")["text"]
 
 
+def test_the_place_moves_only_for_a_clear_lead(bench):
+    bench.join("n1")
+    bench.report("n1", alarm("warning", 2))
+    places = []
+    for change_pct in (4, 5.5, 4.5, 7):
+        sensors = [{"channel": "A1", "change_pct": 5}, {"channel": "A2", "change_pct": change_pct}]
+        bench.send("n1/status", status(score=3, sensors=sensors))
+        bench.wait(0.1)
+        places.append(bench.held("site/alarm/damage")["location"]["channel"])
+    assert places == ["A1", "A1", "A1", "A2"]
+
+
 def test_acknowledging_shelving_and_silence_do_not_hide_damage(bench):
     bench.join("n1")
     bench.report("n1", alarm("warning", 2))

@@ -51,7 +51,10 @@ def follow(connection: Connection, timeout_s: float, node: str | None, as_json: 
 
 
 def _read(topic: Topic, message: Received) -> tuple[Entry, bool]:
-    """The message as a line of history, and whether it tells of nothing amiss."""
+    """The message as a line of history, and whether it tells of nothing amiss.
+
+    A line without text is not shown, since it would only repeat another topic's.
+    """
     now = utc_now()
     if topic.kind is Kind.STATUS:
         alive = SiteStatus.decode(message.payload).state is not NodeState.OFFLINE
@@ -69,4 +72,7 @@ def _read(topic: Topic, message: Received) -> tuple[Entry, bool]:
         )
         return entry, record.standing is Standing.NORMAL
     alarm = SiteAlarm.decode(message.payload)
+    unknown_silence = topic.kind is Kind.SILENT and alarm.state is AlarmState.UNKNOWN
+    if unknown_silence or (topic.owner, topic.kind) == (SITE, Kind.SENSOR):
+        alarm = alarm.model_copy(update={"text": ""})
     return Entry.of_transition(topic.owner, alarm, now), alarm.state is AlarmState.CLEAR
