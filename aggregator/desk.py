@@ -86,11 +86,9 @@ class Desk:
         if request is None or not reply.ok or key in self._replies:
             return
         self._remember(key, reply, now)
-        annunciator = self._fleet.annunciator
-        annunciator.log(node, request.action, request.reason, now.wall, by)
+        self._fleet.annunciator.log(node, request.action, request.reason, now.wall, by)
         if isinstance(request, Rebaseline):
-            annunciator.dismiss(node, "damage", by, request.reason, now.wall)
-            self._fleet.changed.add(node)
+            self._fleet.end_damage_alarm(node, by, request.reason, now.wall)
 
     def _carry_out(self, request: Command, by: str, now: Now) -> str:
         if isinstance(request, Retire):

@@ -27,6 +27,8 @@ from protocol.wire import MessageError
 MAX_NODES = 20_000
 SILENT_WARNING_S = 300.0
 """A restart or a short outage stays an advisory, and wakes nobody."""
+BLIND_WARNING_S = 86400.0
+"""A node that never judges is as good as silent; a quiet night is no such case."""
 _JOURNALS_KEPT = 16
 
 
@@ -51,7 +53,7 @@ class Fleet:
         return (self._view(self.nodes[name]) for name in names)
 
     def _view(self, node: Node) -> NodeView:
-        if self.annunciator.is_active(node.name, "silent"):
+        if not node.confirmed and self.annunciator.is_active(node.name, "silent"):
             state = "offline" if node.offline else "silent"
         else:
             state = node.status.state.value if node.confirmed and node.status else "unconfirmed"
@@ -103,8 +105,7 @@ class Fleet:
         if retained and (node.retired or (silent and status == node.status)):
             return
         if node.status and node.status.state_id not in (None, status.state_id):
-            text = "The node has a new state folder: its old baseline is gone."
-            self.annunciator.log(name, "note", text, now.wall)
+            self._on_new_folder(node, node.status.state_id, status.state_id, now)
         node.status = status
         self.changed.add(name)
         if retained and status.valid_until < now.wall:
@@ -114,7 +115,7 @@ class Fleet:
         node.confirmed, node.offline, node.retired = True, False, False
         left_s = (status.valid_until - now.wall).total_seconds() if retained else math.inf
         node.expires_s = now.steady_s + min(node.validity_s, left_s)
-        if silent:
+        if silent and not _long_blind(node, now):
             self._silence(name, Severity.NONE, f"Node {name} reports again.", now.wall)
 
     def on_alarm(self, name: str, alarm: Alarm, retained: bool, now: Now) -> None:
@@ -122,7 +123,7 @@ class Fleet:
         if not (retained and node.retired) and node.is_news(alarm):
             node.alarms[alarm.kind] = alarm
             self.changed.add(name)
-            self.annunciator.report(name, alarm, now.wall)
+            self._report(node, alarm, now)
 
     def on_events(self, name: str, events: Events, now: Now) -> Receipt:
         """The receipt may be sent once the changes are on disk."""
@@ -143,13 +144,13 @@ class Fleet:
             if node.is_overtaken(alarm):
                 # An alarm that came and went while we were away must still be seen.
                 overtaken.add(alarm.kind)
-                self.annunciator.report(name, alarm, now.wall)
+                self._report(node, alarm, now)
             elif not known or (known.journal, known.seq) != (alarm.journal, alarm.seq):
                 node.alarms[alarm.kind] = alarm
-                self.annunciator.report(name, alarm, now.wall)
+                self._report(node, alarm, now)
             node.cursors[events.journal] = alarm.seq
         for kind in overtaken:
-            self.annunciator.report(name, node.alarms[kind], now.wall)
+            self._report(node, node.alarms[kind], now)
         receipt = Receipt(journal=events.journal, seq=node.cursors[events.journal])
         node.cursors = dict(list(node.cursors.items())[-_JOURNALS_KEPT:])
         self.changed.add(name)
@@ -165,8 +166,8 @@ class Fleet:
             raise RefusedError(f"{request.node} still reports; stop it before retiring it.")
         self.nodes[request.node].retired = True
         self.nodes[request.node].alarms = {}
-        self.changed.add(request.node)
-        for kind in ALARM_TOPICS:
+        self.end_damage_alarm(request.node, by, request.note, now)
+        for kind in ("sensor", "silent"):
             self.annunciator.dismiss(request.node, kind, by, request.note, now)
         self.annunciator.log(request.node, request.action, request.note, now, by)
         return f"Retired {request.node}."
@@ -182,6 +183,39 @@ class Fleet:
         for node in self.nodes.values():
             if now.steady_s >= node.expires_s and not node.retired:
                 self._lose(node, now)
+            elif node.confirmed:
+                self._check_sight(node, now)
+
+    def end_damage_alarm(self, name: str, by: str, reason: str, now: datetime) -> None:
+        """An engineer has set a new baseline, or retired the node."""
+        self.annunciator.dismiss(name, "damage", by, reason, now)
+        if name in self.nodes:
+            self.nodes[name].alarmed_in = None
+            self.changed.add(name)
+
+    def _report(self, node: Node, alarm: Alarm, now: Now) -> None:
+        if not (node.alarmed_in and alarm.kind == "damage" and alarm.state is AlarmState.CLEAR):
+            self.annunciator.report(node.name, alarm, now.wall)
+
+    def _on_new_folder(self, node: Node, old: str | None, new: str | None, now: Now) -> None:
+        text = "The node has a new state folder: its old baseline is gone."
+        if node.alarmed_in and node.alarmed_in == new:
+            node.alarmed_in, text = None, "The node has its old state folder back."
+        elif self.annunciator.is_active(node.name, "damage"):
+            node.alarmed_in = node.alarmed_in or old
+            text += " Its damage alarm stands until `spanwatch rebaseline`."
+        self.annunciator.log(node.name, "note", text, now.wall)
+
+    def _check_sight(self, node: Node, now: Now) -> None:
+        if node.watching or (node.status and node.status.state is NodeState.LEARNING):
+            if _long_blind(node, now):
+                self._silence(node.name, Severity.NONE, f"Node {node.name} works again.", now.wall)
+            node.blind_since_s = None
+        elif node.blind_since_s is None:
+            node.blind_since_s = now.steady_s
+        elif _long_blind(node, now):
+            text = f"Node {node.name} reports, but has been unable to judge for a day."
+            self._silence(node.name, Severity.WARNING, text, now.wall)
 
     def _node(self, name: str, now: Now) -> Node:
         if name not in self.nodes:
@@ -213,6 +247,10 @@ class Fleet:
         alarm = Alarm(kind="silent", state=state, severity=severity, time=now, text=text)
         self.annunciator.log_transition(name, alarm, now)
         self.annunciator.report(name, alarm, now)
+
+
+def _long_blind(node: Node, now: Now) -> bool:
+    return node.blind_since_s is not None and now.steady_s >= node.blind_since_s + BLIND_WARNING_S
 
 
 def _severity_after(silent_s: float) -> Severity:

@@ -19,6 +19,10 @@ class Node(BaseModel):
     """The last transition held of each journal, the latest journal last."""
     offline: bool = False
     retired: bool = False
+    alarmed_in: str | None = None
+    """The lost state folder in which a damage alarm stood. A new baseline cannot clear that."""
+    blind_since_s: float | None = Field(default=None, exclude=True)
+    """Since when it reports, is not learning, and yet cannot judge."""
     confirmed: bool = Field(default=False, exclude=True)
     expires_s: float = Field(default=0.0, exclude=True)
 

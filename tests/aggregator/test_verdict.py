@@ -1,6 +1,7 @@
 import pytest
 
-from aggregator.fleet import SILENT_WARNING_S
+from aggregator.fleet import BLIND_WARNING_S, SILENT_WARNING_S
+from protocol.commands import Rebaseline, Reply
 from protocol.desk import Acknowledge, Retire, Shelve
 from protocol.link import Disconnected
 from tests.aggregator.harness import VALID_S, alarm, status
@@ -70,6 +71,31 @@ def test_a_will_is_an_advisory_at_once_and_notifies_only_if_it_lasts(bench):
     assert [(notice.node, notice.kind) for notice in bench.notices] == [("n1", "silent")]
     bench.send("n1/status", status(boot="b2"))
     assert (verdict(bench, "silent"), verdict(bench)) == ("clear", "clear")
+
+
+def test_a_node_that_reports_but_never_judges_is_an_alarm_after_a_day(bench):
+    bench.join("n1")
+    bench.report("n1", alarm("unknown", 2))
+    for waited_s in range(0, int(BLIND_WARNING_S) + 2000, 500):
+        assert waited_s > BLIND_WARNING_S or not bench.notices
+        bench.send("n1/status", status("degraded"))
+        bench.wait(500)
+    assert [notice.kind for notice in bench.notices] == ["silent"]
+    bench.report("n1", alarm("clear", 3))
+    bench.wait(1)
+    assert [entry.state for entry in bench.history(kind="silent")] == ["active", "clear"]
+
+
+def test_a_node_that_lost_its_baseline_cannot_clear_the_damage_that_it_has_now_learned(bench):
+    bench.join("n1", state_id="old")
+    bench.report("n1", alarm("warning", 2))
+    bench.send("n1/status", status(state_id="new"))
+    bench.report("n1", alarm("clear", 1, journal="j2"))
+    assert verdict(bench) == "warning"
+    order = Rebaseline(reason="inspected")
+    bench.send("n1/command/ana", order)
+    bench.send("n1/reply/ana", Reply(id=order.id, ok=True))
+    assert verdict(bench) == "clear"
 
 
 def test_the_will_of_an_earlier_process_is_ignored(bench):
