@@ -149,6 +149,8 @@ def _first_sample(rows: Sequence[Row]) -> int:
     def is_sample(row: Row) -> bool:
         if not valued or len(row) <= valued[(len(valued) - 1) // 2 + (len(valued) == 2)]:
             return False
+        if set(row) <= {"-", ""}:  # a row of units, with none to give
+            return False
         kinds = {i: kind_of(row[i]) for i in valued if i < len(row)}
         alike = sum(kind is typical[i] for i, kind in kinds.items())
         unlike = sum(kind not in (typical[i], Kind.EMPTY) for i, kind in kinds.items())

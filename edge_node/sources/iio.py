@@ -160,7 +160,7 @@ class IioDriver:
                     raise InputError(f"--rate {rate_hz:g}: {self.name} runs at {rates} Hz")
                 path.write_text(listing[chosen])
                 rate_hz = rate_hz or chosen
-            elif rate_hz:
+            elif rate_hz and rate_hz != float(_text(path)):  # a timer may be root's to set
                 path.write_text(f"{rate_hz:g}")
         rate_hz = float(_text(paths[-1])) if paths else rate_hz
         if not rate_hz:

@@ -79,6 +79,7 @@ def test_a_compressed_file_is_read(saved):
     [
         (UNTIMED, 2),
         (["0,1", *UNTIMED], 2),
+        (["A1,A2", "-,-", *UNTIMED], 2),
         (["Sample rate: 200 Hz", "A1,A2", *UNTIMED[:50], ",", *UNTIMED[50:]], 2),
         (BODY, 2),
         ([f"{i},{line}" for i, line in enumerate(UNTIMED)], 2),

@@ -101,6 +101,22 @@ def test_an_iio_chip_missing_after_a_restart_keeps_its_sensors_names(tmp_path, o
     assert list(stream.faults) == ["IIO device spi0.0"]
 
 
+def test_a_timer_trigger_is_kept_and_sets_the_rate(tmp_path, opened):
+    device, timer = (
+        fakes.IioDevice(tmp_path, 0, "spi0.0"),
+        tmp_path / "sys/bus/iio/devices/trigger7",
+    )
+    timer.mkdir()
+    (timer / "name").write_text("spanwatch\n")
+    (timer / "sampling_frequency").write_text("100.000000\n")
+    (device.folder / "trigger/current_trigger").write_text("spanwatch\n")
+    stream = opened(f"iio?root={tmp_path}", None, rate_hz=200)
+    device.send(MOTION, np.arange(len(MOTION)) / 200)
+    assert (device["trigger/current_trigger"], next(iter(stream)).rate_hz) == ("spanwatch", 200)
+    assert (timer / "sampling_frequency").read_text() == "200"
+    assert float(device["in_accel_sampling_frequency"]) == 250
+
+
 def test_a_rate_that_the_iio_chip_lacks_is_refused(tmp_path):
     fakes.IioDevice(tmp_path, 0, "spi0.0")
     with pytest.raises(InputError, match=r"--rate 200: .* 125, 250, 4000 Hz"):
