@@ -3,6 +3,7 @@
 import json
 import random
 import resource
+import shutil
 import sys
 from datetime import timedelta
 
@@ -31,10 +32,13 @@ def presence(state):
 
 
 @pytest.fixture
-def in_alarm(no_broker, start_node, tmp_path):
-    """The state folder of a node whose damage alarm stands."""
-    assert start_node(no_broker, "bus@25m,end@35m").finish() == 0
-    return tmp_path / "n1"
+def in_alarm(no_broker, start_node, tmp_path, tmp_path_factory):
+    """The state folder of a node whose damage alarm stands. It is learned once, and copied."""
+    original = tmp_path_factory.getbasetemp() / "node-in-alarm"
+    if not original.exists():
+        assert start_node(no_broker, "bus@25m,end@35m", folder="original").finish() == 0
+        (tmp_path / "original").rename(original)
+    return shutil.copytree(original, tmp_path / "n1")
 
 
 def test_an_alarm_outlives_kill_9_and_a_wiped_broker(mosquitto, listen, start_node):
