@@ -17,8 +17,11 @@ _NOISE_FLOOR = 1e-4
 
 
 def choose_order(channels: int, length: int, samples_per_class: int) -> int:
-    """As many lags as the data can pin down and a node can afford."""
-    affordable = min(64, max(4, 256 // channels), length // 8)
+    """As many lags as the data can pin down and a node can afford.
+
+    Many sensors see the whole state at once and need few lags; the cost grows as their square.
+    """
+    affordable = min(64, max(4, 1536 // channels**2), length // 8)
     return max(2, min(affordable, samples_per_class // (40 * channels)))
 
 
