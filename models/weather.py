@@ -80,7 +80,7 @@ class Curves:
         # excused by weather so extreme that nothing is known of it.
         mean = residual @ sigma_pct[seen] ** -2
         between = mean * np.sign(residual).sum(axis=1) <= 0
-        between[abs(mean).argmin()] = True
+        between[abs(mean).argmin()] = True  # with no resonance seen, every u is between
         tried = np.flatnonzero(between)
         variance = self.variance[tried][:, seen] + sigma_pct[seen] ** 2
         squares = residual[tried] ** 2 / variance

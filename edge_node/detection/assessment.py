@@ -21,7 +21,7 @@ class ResonanceShift:
 class SensorChange:
     channel: str
     change_pct: float
-    """How far this sensor's share of the mode shapes has moved."""
+    """How far its share of the mode shapes, and the resonances that it sees, have moved."""
 
 
 @dataclass(frozen=True)

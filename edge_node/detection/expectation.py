@@ -42,6 +42,7 @@ class Expectation:
         self.personal = personal
         self._points = experience.points()
         self._guard = weather.fit_curves(self._points, weather.Prior.physical(len(frequency_hz)))
+        self.usual_pct = self._guard.at(0.0)
         self.warmest_pct = max(_WARMEST_PCT, float(experience.common_pct.min()))
         self.coldest_pct = float(experience.common_pct.max())
         self._by_range = weather.level_by_range(self.warmest_pct, self.coldest_pct)
@@ -105,7 +106,7 @@ class Expectation:
     @cached_property
     def detectable_pct(self) -> list[float]:
         """By how much each resonance alone must fall for the guard to score 1, in usual weather."""
-        sigma, usual = self.experience.typical_sigma_pct, self._guard.at(0.0)
+        sigma, usual = self.experience.typical_sigma_pct, self.usual_pct
         smallest = []
         for fall in np.eye(len(sigma)):
             low, high = 0.1, 50.0

@@ -53,13 +53,15 @@ class Anchor:
     def fit(self, shifts_pct: Floats, sigma_pct: Floats, now_s: float) -> weather.Fit:
         """Only a fall counts: a rise is frost setting in, or a load leaving."""
         hours = (now_s - self.time_s) / 3600
-        thaw = 0.2 * hours * np.maximum(self.shifts_pct, 0)
-        curves = weather.Curves(
-            self.shifts_pct + COMMON_PCT[:, None], (0.3 * COMMON_PCT[:, None]) ** 2 + thaw**2
-        )
+        # A thaw takes back what frost gave, in the proportions in which it gave it.
+        frost = np.maximum(np.nan_to_num(self.shifts_pct), 0)
+        gains = (1 + frost) / (1 + frost.mean())
+        share = min(0.3, 0.12 + 0.12 * hours)
+        slack = np.broadcast_to(share * COMMON_PCT[:, None], (len(COMMON_PCT), len(gains)))
+        curves = weather.Curves(self.shifts_pct + COMMON_PCT[:, None] * gains, slack**2)
         fallen = np.minimum(shifts_pct, self.shifts_pct)
         sigma = np.hypot(sigma_pct, self.sigma_pct)
-        return curves.fit(fallen, sigma, COMMON_PCT / (0.2 + 0.4 * hours))
+        return curves.fit(fallen, sigma, COMMON_PCT / (0.2 + (0.4 + 0.4 * frost.mean()) * hours))
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,11 @@ class Suspicion:
     """The change that was seen, kept until data that could show it again do not."""
 
     score: float
-    change_pct: Floats
-    vanished: Flags
+    falls_pct: Floats
+    """Two readings of it: what weather left unexplained, and all that fell."""
+    needed: Flags
+    """The resonances that showed it most."""
+    vanished: bool
     anchor: Anchor | None
 
 
@@ -112,25 +117,24 @@ class Judge:
         sigma = self.expectation.experience.sigma(reading.sigma_pct)
         suspicion = self.memory.suspicion
         anchor = suspicion.anchor if suspicion else self._anchor(now_s)
-        guard, *others = fits = self.expectation.fits(shifts, sigma, temperature_c)
+        fits = self.expectation.fits(shifts, sigma, temperature_c)
         if anchor is not None:
-            fits = [guard, *others, anchor.fit(shifts, sigma, now_s)]
-        worst = max(fits, key=lambda fit: fit.score)
+            fits.append(anchor.fit(shifts, sigma, now_s))
+        guard, worst = fits[0], max(fits, key=lambda fit: fit.score)
         far_pct = np.where(reading.vanished, np.nan_to_num(reading.far_pct, nan=LARGE_PCT), 0)
         loss = float(np.linalg.norm(far_pct)) / 2
         quick = math.hypot(worst.score, loss)
         change = self.expectation.unexplained(worst, guard, temperature_c)
 
         if full and quick >= 1 and (suspicion is None or quick > suspicion.score):
-            suspicion = Suspicion(quick, np.nan_to_num(change), reading.vanished, anchor)
-        elif full and suspicion is not None and quick < CLEAR_BELOW:
-            still_there = self._healthy_with(suspicion, shifts, guard)
-            shown = [f.score for f in self.expectation.fits(still_there, sigma, temperature_c)]
-            if anchor is not None:
-                shown.append(anchor.fit(shifts + suspicion.change_pct, sigma, now_s).score)
-            back = np.isfinite(shifts[suspicion.vanished]).all()
-            if back and (max(shown) >= _WOULD_SHOW or suspicion.vanished.any()):
-                suspicion = None
+            before = self.expectation.usual_pct if anchor is None else anchor.shifts_pct
+            falls = np.nan_to_num([-abs(change), np.minimum(shifts - before, 0)])
+            telling = np.nan_to_num(change / sigma) ** 2
+            needed = reading.vanished | ((telling > 0.3 * telling.sum()) & (telling > 9))
+            suspicion = Suspicion(quick, falls, needed, bool(reading.vanished.any()), anchor)
+        elif full and suspicion and quick < CLEAR_BELOW:
+            gone = self._would_show(suspicion, reading, sigma, guard, now_s)
+            suspicion = None if gone else suspicion
         drift = self.memory.drift
         if full and quick < 1:
             drift = _drifted(drift, guard, sigma, step_s)
@@ -144,9 +148,25 @@ class Judge:
         resonances = self._evidence(reading, change)
         return Finding(max(quick, slow), size_pct, suspicion is None, resonances)
 
-    @staticmethod
-    def _healthy_with(suspicion: Suspicion, shifts: Floats, guard: weather.Fit) -> Floats:
-        return np.where(np.isfinite(shifts), guard.expected_pct + suspicion.change_pct, np.nan)
+    def _would_show(
+        self,
+        suspicion: Suspicion,
+        reading: Reading,
+        sigma: Floats,
+        guard: weather.Fit,
+        now_s: float,
+    ) -> bool:
+        """Whether this healthy reading would have looked otherwise, were the change still there."""
+        seen = np.isfinite(reading.shifts_pct)
+        if not seen[suspicion.needed].all():
+            return False
+        fits = []
+        for fall in suspicion.falls_pct:
+            changed = np.where(seen, guard.expected_pct + fall, np.nan)
+            fits += self.expectation.fits(changed, sigma, reading.temperature_c)
+            if suspicion.anchor is not None:
+                fits.append(suspicion.anchor.fit(reading.shifts_pct + fall, sigma, now_s))
+        return suspicion.vanished or max(fit.score for fit in fits) >= _WOULD_SHOW
 
     def _remember(
         self, reading: Reading, sigma: Floats, guard: weather.Fit, now_s: float, score: float

@@ -78,6 +78,7 @@ class Monitor:
     def _start_clear(self) -> None:
         self._blocks = Blocks(len(self.channels))
         self._recent: deque[Stretch] = deque()
+        self._recording_s = 0.0
         self._faults = StandingFaults({})
         self._alarm = DamageAlarm()
         self.assessment = self._assess(None, math.nan)
@@ -86,16 +87,13 @@ class Monitor:
         """One assessment for each 30 s of data."""
         if batch.rate_hz < _LOWEST_RATE_HZ:
             raise InputError(f"a rate of {batch.rate_hz:g} Hz is too low to show any resonance")
-        return [self._step(block) for block in self._blocks.add(batch)]
+        return [said for block in self._blocks.add(batch) for said in self._take(block)]
 
     def flush(self) -> list[Assessment]:
         """At the end of a recording: judge what there is, even if it is only provisional."""
-        assessments = [self._step(block) for block in self._blocks.close()]
-        if self.assessment.provisional:
-            self._judge(0.0, final=True)
-            assessments.append(self.assessment)
+        assessments = [said for block in self._blocks.close() for said in self._take(block)]
         self._saved_s = -math.inf
-        return assessments
+        return assessments + self._conclude()
 
     def finish_baseline(self) -> None:
         """Learn now from what has been fed, however long the baseline was meant to be."""
@@ -123,6 +121,25 @@ class Monitor:
         if self.detector is not None and np.isfinite(personal).all():
             self.detector.adopt(personal)
 
+    def _take(self, block: Block) -> list[Assessment]:
+        """After a gap of unknown length the weather may be another, so a new reading begins.
+        Recordings too short to judge alone, such as single events, are pooled."""
+        concluded = []
+        enough = self._recording_s >= self.settings.least_data_s
+        if self.detector is not None and (block.span_s > _STALE_S or (block.fresh and enough)):
+            concluded = self._conclude()
+            self._recent.clear()
+            self.detector.forget_recent()
+        sampled_s = sum(run.shape[1] for run in block.runs) / block.rate_hz
+        self._recording_s = sampled_s + (0 if block.fresh else self._recording_s)
+        return [*concluded, self._step(block)]
+
+    def _conclude(self) -> list[Assessment]:
+        if not (self.assessment.provisional and self._recent):
+            return []
+        self._judge(sum(s.span_s for s in self._recent), final=True)
+        return [self.assessment]
+
     def _step(self, block: Block) -> Assessment:
         self._elapsed_s += block.span_s
         frontend = self._frontend or Frontend.suited_to(block, self.settings)
@@ -138,9 +155,6 @@ class Monitor:
                 self._learn()
             self.assessment = self._assess(None, block.temperature_c)
             return self.assessment
-        if block.fresh or block.span_s > _STALE_S:
-            self._recent.clear()
-            self.detector.forget_recent()
         self._recent.append(stretch)
         while _enough(list(self._recent)[1:]):
             self._recent.popleft()
@@ -177,8 +191,8 @@ class Monitor:
             self._reason = "none of the baseline's resonances can be seen"
             if finding is not None and not full:
                 self._reason = "the first full reading is on its way"
-        deciding = finding if horizon and (final or not horizon.provisional) else None
-        self._alarm = alarm.advance(self._alarm, deciding, step_s)
+        if finding is None or horizon is None or final or not horizon.provisional:
+            self._alarm = alarm.advance(self._alarm, finding, step_s)
         self.assessment = self._assess(finding, self._recent[-1].temperature_c)
 
     def _assess(self, finding: Finding | None, temperature_c: float) -> Assessment:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_node.detection import parts
+from edge_node.detection.alarm import LARGE_PCT
 from edge_node.detection.expectation import Expectation, training_set
 from edge_node.detection.finding import Finding
 from edge_node.detection.judge import Judge, Memory, Reading
@@ -116,7 +117,8 @@ class ResonanceDetector:
         return None if reading is None else self.judge.consider(reading, now_s, step_s, full=full)
 
     def sensor_changes_pct(self, stretch: Stretch, finding: Finding) -> Floats:
-        """Per channel: the rms change of its share in the mode shapes."""
+        """Per channel: the change of its share in the mode shapes, together with the unexplained
+        shift of the resonances that it sees."""
         reference, channels = self.basis.reference, len(stretch.usable)
         weight = (reference.scale * stretch.usable) ** 2
         changes = []
@@ -128,7 +130,14 @@ class ResonanceDetector:
                 now = stretch.cross[:channels, max(0, at - 2) : at + 3].sum(axis=1) * weight
                 then = band[:channels, HALF_BAND - 2 : HALF_BAND + 3].sum(axis=1) * weight
                 changes.append(np.sqrt(now / (now.sum() + 1e-30)) - np.sqrt(then / then.sum()))
-        return 100 * np.sqrt(np.mean(np.square(changes), axis=0)) if changes else 0 * weight
+        shape_pct = 100 * np.sqrt(np.mean(np.square(changes), axis=0)) if changes else 0
+        moved_pct = np.array(
+            [r.unexplained_pct or LARGE_PCT * r.vanished for r in finding.resonances]
+        )
+        shares = reference.shapes**2 * stretch.usable
+        seen_pct = np.sqrt(moved_pct**2 @ shares / (shares.sum(axis=0) + 1e-12))
+        result: Floats = np.hypot(shape_pct, seen_pct)
+        return result
 
     def _tracker(self, usable: Flags) -> Tracker:
         key = usable.tobytes()

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from protocol.states import AlarmState, NodeState, SensorFault
+from tests.edge_node.detection.ringing import lowered, ring, run
+
+
+def spoil(row, fault):
+    noise = np.random.default_rng(0).standard_normal(len(row))
+    return {
+        SensorFault.DEAD: 0 * row,
+        SensorFault.STUCK: 0 * row + 1.7,
+        SensorFault.DETACHED: 0.03 * row + 0.3 * noise,
+        SensorFault.CLIPPED: np.clip(row, -row.std(), row.std()),
+        SensorFault.NOISY: row + 3 * row.std() * noise,
+        SensorFault.GAPPED: np.where(np.arange(len(row)) % 1000 < 200, np.nan, row),
+    }[fault]
+
+
+@pytest.mark.parametrize("fault", SensorFault)
+def test_a_fault_is_named_raises_no_damage_alarm_and_leaves_the_rest_watching(monitor, fault):
+    sound, damaged = ring(600, 1), ring(300, 2, lowered(1, 3))
+    for samples in (sound, damaged):
+        samples[:, 1] = spoil(samples[:, 1], fault)
+    said = run(monitor, sound)
+    assert [(f.channel, f.fault) for f in said[-1].faults] == [("A2", fault)]
+    assert said[-1].state is NodeState.DEGRADED
+    assert said[-1].damage.state is AlarmState.CLEAR
+    assert all(a.damage.state is not AlarmState.ACTIVE for a in said)
+    assert run(monitor, damaged)[-1].damage.state is AlarmState.ACTIVE
+    assert run(monitor, ring(300, 3))[-1].faults == ()
+
+
+@pytest.mark.parametrize("gain", [0.2, 30])
+def test_gentle_or_hard_shaking_is_no_fault(monitor, gain):
+    assert not any(a.faults for a in run(monitor, gain * ring(300, 4)))
+
+
+def test_coarse_quantisation_is_not_clipping(monitor):
+    assert not any(a.faults for a in run(monitor, np.round(ring(300, 5))))
