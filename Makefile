@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The release that the tests and the published figures were made with.
 TORCH := torch==2.13.0
+export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: install demo test lint evaluate bench
 

@@ -102,7 +102,7 @@ class _Template:
 def _summit(curve: Floats, at: Ints | int) -> Floats:
     """Where the parabola through a maximum and its two neighbours peaks."""
     left, top, right = curve[at - 1], curve[at], curve[at + 1]
-    place: Floats = at + 0.5 * (left - right) / (left - 2 * top + right - 1e-12)
+    place: Floats = np.asarray(at, float) + 0.5 * (left - right) / (left - 2 * top + right - 1e-12)
     return place
 
 
@@ -127,11 +127,17 @@ class Tracker:
         )
         self.prominence = np.array([template.prominence for template in self._templates])
         self.visible = (self.prominence > 0.5) & (reference.shapes**2 @ usable > 0.02)
-        # What else each filter answers to in the reference: other resonances, not to be mistaken.
-        self._others = [
-            match.lags[abs(match.lags) > 4]
-            for match in self._match(self._curves(reference.whole), 1e6)
-        ]
+        # What else each filter answers to, and must not mistake for its own: the other peaks of the
+        # reference, and resonances that it lets through, which another load may make stronger.
+        self._peaks = reference.peaks
+        first, second = spectra.pairs(len(usable))
+        shapes = reference.shapes / np.where(scale > 0, scale, np.inf)
+        passed = self._weights @ (shapes[:, first] * shapes[:, second]).T
+        self._others = []
+        for k, match in enumerate(self._match(self._curves(reference.whole), 1e6)):
+            through = self._peaks[passed[k] > 0.05 * passed[k, k]] - self._peaks[k]
+            lags = np.append(match.lags, through)
+            self._others.append(lags[abs(lags) > 4])
 
     def _curves(self, cross: Floats) -> Floats:
         return ref.log_power(self._weights @ cross)
@@ -153,7 +159,7 @@ class Tracker:
             own = (abs(offset) < to_other) | (to_other > _SPREAD_BINS)
             merit = own * match.quality * np.exp(-0.5 * (offset / (2 * _SPREAD_BINS)) ** 2)
             near = merit * (abs(offset) <= _NEAR_BINS)
-            new = own * (match.quality > 0.6) * (match.lags < 0) * match.quality
+            new = own * (match.quality > 0.65) * (match.lags < 0) * match.quality
             best = int(near.argmax()) if near.any() else None
             # A poor match nearby, beside a good new peak further down, is a remnant.
             bar = 0.0 if best is None else match.quality[best]
@@ -164,6 +170,9 @@ class Tracker:
                 sigma[k] = scatter * spectra.BIN_PCT / data_s**0.5
             elif new.any():
                 far[k] = match.lags[new.argmax()] * spectra.BIN_PCT
+        # A peak that another resonance accounts for is not new.
+        places_pct = self._peaks * spectra.BIN_PCT
+        far[(abs((places_pct + far)[:, None] - (places_pct + shifts)) < 1.5).any(axis=1)] = np.nan
         return Sighting(shifts, sigma, strength, far)
 
 

@@ -113,6 +113,7 @@ def run(command: click.Command) -> NoReturn:
     """Run a program: logs on standard error, and one line and status 2 for bad input."""
     # The arrays are small: a pool of BLAS threads would cost memory and time, and win nothing.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reports home by default
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     try:
         status = command.main(standalone_mode=False)

@@ -12,14 +12,14 @@ from protocol.states import AlarmState, Severity
 
 CLEAR_BELOW = 0.7
 LARGE_PCT = 20.0
-"""More than standing traffic can do. A resonance that is simply gone counts as this much."""
+"""More than standing traffic can do."""
 _CLEAR_AFTER_S = 120.0
 _UNKNOWN_AFTER_S = 300.0
 _LADDER = (
     # severity, once the change is this large (per cent) and has lasted this long (s)
     (Severity.CRITICAL, LARGE_PCT, 600.0),
     (Severity.CRITICAL, 5.0, 2700.0),
-    (Severity.WARNING, LARGE_PCT, 0.0),
+    (Severity.WARNING, LARGE_PCT, 30.0),
     (Severity.WARNING, 0.0, 2700.0),
     (Severity.ADVISORY, 0.0, 0.0),
 )

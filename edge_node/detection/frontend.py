@@ -63,12 +63,14 @@ class Frontend:
             lines = int(paper_detector.WINDOW_S * spectra.bin_hz(np.array(self.bins)))
             magnitudes = paper_detector.magnitudes(short, block.rate_hz, lines)
         data_s = sum(group.data_s for group in groups) if sound.any() else 0.0
+        shaking_db = 0.0 if self.usual is None else self.usual.shaking_db(levels)
         whole = Stretch(
             cross,
             sound,
             data_s,
             block.span_s,
             block.temperature_c,
+            shaking_db,
             top_bin,
             block.fresh,
             magnitudes,

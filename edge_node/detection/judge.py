@@ -121,7 +121,8 @@ class Judge:
         if anchor is not None:
             fits.append(anchor.fit(shifts, sigma, now_s))
         guard, worst = fits[0], max(fits, key=lambda fit: fit.score)
-        far_pct = np.where(reading.vanished, np.nan_to_num(reading.far_pct, nan=LARGE_PCT), 0)
+        far_pct = np.where(np.isnan(reading.far_pct), self._gone_pct, reading.far_pct)
+        far_pct *= reading.vanished
         loss = float(np.linalg.norm(far_pct)) / 2
         quick = math.hypot(worst.score, loss)
         change = self.expectation.unexplained(worst, guard, temperature_c)
@@ -160,12 +161,13 @@ class Judge:
         seen = np.isfinite(reading.shifts_pct)
         if not seen[suspicion.needed].all():
             return False
-        fits = []
+        anchor, fits = suspicion.anchor, []
         for fall in suspicion.falls_pct:
             changed = np.where(seen, guard.expected_pct + fall, np.nan)
             fits += self.expectation.fits(changed, sigma, reading.temperature_c)
-            if suspicion.anchor is not None:
-                fits.append(suspicion.anchor.fit(reading.shifts_pct + fall, sigma, now_s))
+            if anchor is not None:
+                healthy = anchor.fit(reading.shifts_pct, sigma, now_s).expected_pct
+                fits.append(anchor.fit(np.where(seen, healthy + fall, np.nan), sigma, now_s))
         return suspicion.vanished or max(fit.score for fit in fits) >= _WOULD_SHOW
 
     def _remember(
@@ -203,6 +205,15 @@ class Judge:
             np.sqrt(len(rows) / total / independent),
             float(times.mean()),
         )
+
+    @cached_property
+    def _gone_pct(self) -> Floats:
+        """The least that a resonance must have moved to be nowhere. With a close neighbour, behind
+        which it could hide, that is little."""
+        places = 100 * np.log(self.expectation.frequency_hz)
+        apart = abs(places[:, None] - places) + LARGE_PCT * np.eye(len(places))
+        least: Floats = np.clip(2 * apart.min(axis=1), 3, LARGE_PCT)
+        return least
 
     @cached_property
     def _reference_hz(self) -> list[float]:

@@ -21,6 +21,8 @@ from models.tracking import Sighting, Tracker
 
 _SEEN_SHARE = 0.5
 _UNSTEADY_PCT = 1.5
+_LIKE_SHAKING_DB = 7.0
+_PCT_PER_DB = 0.01
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,12 @@ class ResonanceDetector:
         vanished = self._vanished(sighting, tracker, stretch)
         if not (np.isfinite(sighting.shifts_pct) | vanished).any():
             return None
+        # Traffic far heavier than the baseline's brings a mass of its own.
+        load_pct = _PCT_PER_DB * max(0.0, stretch.shaking_db - _LIKE_SHAKING_DB)
+        factor = self.judge.expectation.experience.factor
         return Reading(
             sighting.shifts_pct,
-            sighting.sigma_pct,
+            np.hypot(sighting.sigma_pct, load_pct / factor),
             stretch.temperature_c,
             vanished,
             sighting.far_pct,
@@ -148,16 +153,18 @@ class ResonanceDetector:
         return self._trackers[key]
 
     def _vanished(self, sighting: Sighting, tracker: Tracker, stretch: Stretch) -> Flags:
-        """Missing although well excited: a new peak stands in its stead, or the resonances on
-        either side of it, on the same sensors, are as strong as ever."""
-        missing = self.basis.dependable & (sighting.strength == 0) & (tracker.prominence > 2)
-        vanished: Flags = missing & np.isfinite(sighting.far_pct)
-        shapes = abs(self.basis.reference.shapes) * stretch.usable
-        for k in np.flatnonzero(missing & ~vanished & (not stretch.provisional)):
-            same = (
-                self.basis.dependable & (shapes @ shapes[k] > 0.5) & (np.arange(len(shapes)) != k)
-            )
-            distance = abs(self.basis.reference.peaks - self.basis.reference.peaks[k])[same]
+        """Missing although well excited. Either a new peak stands in its stead, or the structure is
+        shaken much as in the baseline and the nearest resonances on its sensors are as strong as
+        ever. One lone vehicle at night may leave any resonance at rest."""
+        reference, dependable = self.basis.reference, self.basis.dependable
+        missing = dependable & (sighting.strength == 0) & (tracker.prominence > 2)
+        vanished: Flags = missing & np.isfinite(sighting.far_pct) & (stretch.shaking_db > -12)
+        if stretch.provisional or abs(stretch.shaking_db) > _LIKE_SHAKING_DB:
+            return vanished
+        shapes = abs(reference.shapes) * stretch.usable
+        for k in np.flatnonzero(missing & ~vanished):
+            same = dependable & (shapes @ shapes[k] > 0.5) & (np.arange(len(shapes)) != k)
+            distance = abs(reference.peaks - reference.peaks[k])[same]
             neighbours = sighting.strength[same][np.argsort(distance)[:2]]
             vanished[k] = len(neighbours) > 0 and bool((neighbours > 0.75).all())
         return vanished

@@ -106,6 +106,10 @@ class UsualLevels:
         spread = np.quantile(abs(change - np.median(change, axis=2, keepdims=True)), 0.98, axis=0)
         return cls(median, lowest, highest, spread)
 
+    def shaking_db(self, now: Floats) -> float:
+        change = (now - self.median)[_SIGNAL]
+        return _middle(change[np.isfinite(change)]) if np.isfinite(change).any() else 0.0
+
     def faults(self, now: Floats, known: list[int]) -> Faults:
         sound = [c for c in np.flatnonzero(np.isfinite(self.median[0])).tolist() if c not in known]
         change = now - self.median

@@ -25,6 +25,8 @@ class Stretch:
     data_s: float
     span_s: float
     temperature_c: float
+    shaking_db: float
+    """How hard the structure was shaken, against the baseline's median."""
     top_bin: int
     """The bins above this one lie beyond the sample rate's reach."""
     fresh: bool
@@ -62,6 +64,7 @@ def merge(stretches: Sequence[Stretch]) -> Stretch | None:
         sum(s.data_s for s in kept),
         sum(s.span_s for s in kept),
         sum(temperatures) / len(temperatures) if temperatures else math.nan,
+        sum(s.shaking_db * s.data_s for s in kept) / sum(s.data_s for s in kept),
         min(s.top_bin for s in kept),
         stretches[0].fresh,
         np.concatenate([s.magnitudes for s in kept]),
