@@ -161,6 +161,11 @@ class Judge:
         seen = np.isfinite(reading.shifts_pct)
         if not seen[suspicion.needed].all():
             return False
+        fall = suspicion.falls_pct[0, seen]
+        pattern = (fall - np.average(fall, weights=sigma[seen] ** -2)) / sigma[seen]
+        remains = pattern @ (guard.residual_pct / sigma)[seen]
+        if pattern @ pattern > 9 and remains > 0.3 * (pattern @ pattern):
+            return False  # weather too new to be sure of has lowered the score, not the change
         anchor, fits = suspicion.anchor, []
         for fall in suspicion.falls_pct:
             changed = np.where(seen, guard.expected_pct + fall, np.nan)
