@@ -63,10 +63,11 @@ def _active(fleet: Fleet, kind: AlarmKind, records: list[AlarmRecord], now: date
         location = _likeliest(findings, fleet.location)
         evidence = findings[location.node]
         near = f"sensor {location.channel} of " if location.channel else ""
-        how = "perhaps" if location.tentative else "most likely"
+        place = f"{near}node {location.node}"
+        guess = f"too slightly to say where (a guess: {place})"
+        where = guess if location.tentative else f"most likely near {place}"
         text = (
-            f"The structure has changed, {how} near "
-            f"{near}node {location.node}; "
+            f"The structure has changed, {where}; "
             f"{len(names)} of {len(fleet.members())} nodes in alarm."
         )
     elif len(records) == 1:

@@ -98,6 +98,7 @@ class Snapshot:
         damage = next((r for r in view.alarms if r.kind == "damage" and r.active), None)
         faults = {f.channel: f.fault for f in view.status.faults} if view.status else {}
         location = self.verdicts["damage"].location
+        location = None if location and location.tentative else location
         sensors = []
         for channel in view.status.channels if view.status else ():
             if location and (location.node, location.channel) == (view.node, channel):

@@ -37,7 +37,7 @@ def test_the_verdict_has_the_worst_severity_and_the_likeliest_place(bench):
     bench.report("n1", alarm("clear", 3))
     bench.send("n2/status", status(score=1.1, sensors=[{"channel": "A8", "change_pct": 3}]))
     bench.wait(0.1)
-    assert "perhaps near sensor A8" in bench.held("site/alarm/damage")["text"]
+    assert "a guess: sensor A8" in bench.held("site/alarm/damage")["text"]
 
 
 def test_the_place_moves_only_for_a_clear_lead(bench):
