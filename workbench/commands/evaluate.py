@@ -64,7 +64,7 @@ def command(
 ) -> None:
     """Measure detection against its targets, beside other methods.
 
-    All experiments together take about two minutes for each seed.
+    All experiments together take a few minutes for each seed.
 
     \b
     Experiments:

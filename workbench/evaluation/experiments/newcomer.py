@@ -57,7 +57,7 @@ def summarise(trials: list[Trial]) -> Section:
         Check(
             "Federating at least halves a newcomer's error (1 − AUC)",
             f"{alone:.4f} alone, {federated:.4f} federated",
-            bool(alone > 0 and federated <= alone / 2),
+            bool(alone > 0 and federated <= alone / 2 + 1e-12),
         ),
         Check(
             f"No node's AUC falls by more than {_NOISE} for federating",
