@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from models import weather
 from models.arrays import Floats, Ints
@@ -13,7 +14,7 @@ FLOOR_PCT = 0.07
 ROWS_PER_BIN = 12
 _MAX_ROWS = 600
 _FOLDS = 4
-_FACTORS = np.geomspace(0.4, 12, 45)
+_FACTORS = np.geomspace(0.4, 16, 90)
 _FREE = np.zeros(len(COMMON_PCT))
 
 
@@ -112,9 +113,14 @@ def _measured_factor(known: Experience) -> Floats:
             doubt[row] = fit.doubt
     variance = (_FACTORS[:, None, None] * known.sigma_pct) ** 2 + FLOOR_PCT**2 + doubt
     cost = 0.5 * np.nansum(residual**2 / variance + np.log(variance), axis=1)
-    cost += 0.5 * (np.log(_FACTORS / 1.4)[:, None] / 0.6) ** 2
+    # What the other resonances show is a guide where a resonance has few readings of its own.
+    typical = np.mean(
+        np.log(np.append(_FACTORS[cost.argmin(axis=0)], [1.2] * 2)) if count > 3 else 0.3
+    )
+    cost += 0.5 * ((np.log(_FACTORS)[:, None] - typical) / 0.55) ** 2
     belief = np.exp(cost.min(axis=0) - cost)
-    # An upper quantile, not the best guess: a short baseline must not make a jumpy alarm.
-    upper = (np.cumsum(belief, axis=0) < 0.75 * belief.sum(axis=0)).sum(axis=0)
-    factor: Floats = _FACTORS[upper]
+    # Not the best guess, but the factor that keeps three deviations rare given the doubt about it:
+    # a short baseline must not make a jumpy alarm.
+    tails = special.ndtr(-3 * _FACTORS[:, None] / _FACTORS) @ (belief / belief.sum(axis=0))
+    factor: Floats = _FACTORS[np.minimum((tails > special.ndtr(-3)).sum(axis=0), len(_FACTORS) - 1)]
     return factor

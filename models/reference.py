@@ -199,7 +199,7 @@ def _candidates(mean: Floats, usable: Flags, data_s: float) -> list[tuple[int, i
 def _is_resonance(at: int, prominence: float, half_width: int, data_s: float) -> bool:
     hz = float(spectra.bin_hz(np.array(at)))
     scatter = (data_s * hz * spectra.BIN_LOG * 2 * half_width) ** -0.5
-    hum = half_width <= 2 and bool((abs(hz / _MAINS_HZ - 1) < 0.008).any())
+    hum = half_width <= 4 and bool((abs(hz / _MAINS_HZ - 1) < 0.01 - 0.0015 * half_width).any())
     clear = prominence >= max(_LEAST_PROMINENCE, 0.4 + 6 * scatter)
     return clear and half_width <= _WIDEST_BINS and hz > 0.33 and not hum
 

@@ -183,7 +183,7 @@ class Monitor:
         finding = None
         if horizon is None or not any(s.data_s for s in list(self._recent)[-2:]):
             self._reason = "no sensor gives usable data"
-        elif horizon.provisional and horizon.data_s < self.settings.least_data_s:
+        elif horizon.data_s < self.settings.least_data_s and not horizon.several_events:
             self._reason = f"there are only {horizon.data_s:.1f} s of usable data"
         else:
             full = final or not horizon.provisional

@@ -10,7 +10,7 @@ from edge_node.detection.alarm import LARGE_PCT
 from edge_node.detection.expectation import Expectation, training_set
 from edge_node.detection.finding import Finding
 from edge_node.detection.judge import Judge, Memory, Reading
-from edge_node.detection.stretch import Stretch
+from edge_node.detection.stretch import FULL_S, Stretch
 from models import experience as lived
 from models import personalisation, spectra
 from models.arrays import Flags, Floats, Weights
@@ -158,8 +158,9 @@ class ResonanceDetector:
         ever. One lone vehicle at night may leave any resonance at rest."""
         reference, dependable = self.basis.reference, self.basis.dependable
         missing = dependable & (sighting.strength == 0) & (tracker.prominence > 2)
-        vanished: Flags = missing & np.isfinite(sighting.far_pct) & (stretch.shaking_db > -12)
-        if stretch.provisional or abs(stretch.shaking_db) > _LIKE_SHAKING_DB:
+        excited = stretch.shaking_db > -12 and stretch.data_s >= 28
+        vanished: Flags = missing & np.isfinite(sighting.far_pct) & excited
+        if stretch.data_s < FULL_S or abs(stretch.shaking_db) > _LIKE_SHAKING_DB:
             return vanished
         shapes = abs(reference.shapes) * stretch.usable
         for k in np.flatnonzero(missing & ~vanished):

@@ -35,8 +35,12 @@ class Stretch:
 
     @property
     def provisional(self) -> bool:
-        """Triggered events count by the time they span, if there are a few of them."""
-        return self.span_s < FULL_S or self.data_s < 4
+        return self.span_s < FULL_S or not self.several_events
+
+    @property
+    def several_events(self) -> bool:
+        """Triggered events are short, but each is full of signal; they count by the time spanned."""
+        return self.data_s >= 4 and self.span_s >= 60
 
 
 def transform(groups: Sequence[Windows], rate_hz: float, bins: int) -> spectra.Spectra:
