@@ -170,9 +170,11 @@ class Tracker:
                 sigma[k] = scatter * spectra.BIN_PCT / data_s**0.5
             elif new.any():
                 far[k] = match.lags[new.argmax()] * spectra.BIN_PCT
-        # A peak that another resonance accounts for is not new.
-        places_pct = self._peaks * spectra.BIN_PCT
-        far[(abs((places_pct + far)[:, None] - (places_pct + shifts)) < 1.5).any(axis=1)] = np.nan
+        # A peak that another resonance accounts for, found or with less far to fall, is not new.
+        moved = np.where(np.isnan(shifts), far, shifts)
+        places_pct = self._peaks * spectra.BIN_PCT + moved
+        taken = (abs(places_pct[:, None] - places_pct) < 2) & (abs(moved) < abs(moved[:, None]))
+        far[taken.any(axis=1)] = np.nan
         return Sighting(shifts, sigma, strength, far)
 
 

@@ -121,6 +121,8 @@ class Judge:
         if anchor is not None:
             fits.append(anchor.fit(shifts, sigma, now_s))
         guard, worst = fits[0], max(fits, key=lambda fit: fit.score)
+        if worst.score >= 2:  # the change is beyond doubt; what remains to be seen is its size
+            reading = replace(reading, vanished=reading.vanished | np.isfinite(reading.far_pct))
         far_pct = np.where(np.isnan(reading.far_pct), self._gone_pct, reading.far_pct)
         far_pct *= reading.vanished
         loss = float(np.linalg.norm(far_pct)) / 2

@@ -39,7 +39,7 @@ class Stretch:
 
     @property
     def several_events(self) -> bool:
-        """Triggered events are short, but each is full of signal; they count by the time spanned."""
+        """Triggered events are short but full of signal, so they count by the time they span."""
         return self.data_s >= 4 and self.span_s >= 60
 
 
