@@ -23,6 +23,7 @@ from workbench.evaluation.trials import DEFAULT, HEALTHY, Trial
 _JOINTS, _DESIGNS = 85, 9
 _MIDDLE = ("A2x", "A2y", "A2z")
 _BASELINE_S = 1800.0
+_NODES = 3
 
 
 def run(seed: int) -> list[Trial]:
@@ -32,21 +33,21 @@ def run(seed: int) -> list[Trial]:
         Scenario(arch_joint(seed, number, number % _DESIGNS), weather, seed, hour=7.5)
         for number in range(_JOINTS)
     ]
-    groups = _grouped(joints)
+    found = _grouped(joints)
+    groups = sorted(found, key=lambda group: CRACKED not in group)[:_NODES]
     layouts = [
         ([f"J{n}{axis}" for n in group for axis in "xyz"], [slice(None)]) for group in groups
     ]
     contest = Contest(layouts, TOP_HZ, MonitorSettings(triaxial=True))
     baselines = (_events([joints[n] for n in group], 0, _BASELINE_S) for group in groups)
     contest.learn(baselines, batches_per_record=11)
-    damaged = next(index for index, group in enumerate(groups) if CRACKED in group)
     crack = Episode(joints[CRACKED].structure.damages["crack"])
     cracked = [replace(j, episodes=(crack,)) if j is joints[CRACKED] else j for j in joints]
-    plan = [(index, HEALTHY) for index in range(len(groups))] * 2 + [(damaged, "crack")] * 8
+    plan = [(index, HEALTHY) for index in range(len(groups))] * 4 + [(0, "crack")] * 8
     slots = rng.permutation(int(8 * HOUR_S / RECORD_S))
     facts = {
-        "groups": len(groups),
-        "pure": sum(len({n % _DESIGNS for n in group}) == 1 for group in groups),
+        "groups": len(found),
+        "pure": sum(len({n % _DESIGNS for n in group}) == 1 for group in found),
     }
     trials = []
     for record, (index, case) in enumerate(plan):

@@ -6,11 +6,12 @@ import numpy as np
 
 from models.structures.frame import iasc_asce_frame
 from models.structures.structure import Change
+from models.structures.weather import HOUR_S
 from workbench import analysis
 from workbench.evaluation import conditions, report
 from workbench.evaluation import trials as measures
 from workbench.evaluation.report import Section
-from workbench.evaluation.site import BASELINE_S, RECORD_S, Site, in_fours, learn
+from workbench.evaluation.site import Site, in_fours, learn
 from workbench.evaluation.trials import HEALTHY, Trial
 
 _BY_SIZE = ("pattern6", "pattern3", "pattern4", "pattern1", "pattern2")
@@ -20,7 +21,7 @@ def run(seed: int) -> list[Trial]:
     rng = np.random.default_rng([seed, 106])
     frame = iasc_asce_frame(seed)
     morning = conditions.record_at(rng, frame, 15.0)
-    baseline = replace(morning, end_s=morning.end_s - RECORD_S + BASELINE_S)
+    baseline = replace(morning, end_s=morning.start_s + HOUR_S)
     site = learn(Site(frame.channels, in_fours(16)), baseline)
     analysis.federate(site.monitors)
     cases = [HEALTHY] * 4 + [*_BY_SIZE] * 2

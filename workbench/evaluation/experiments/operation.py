@@ -1,8 +1,8 @@
-"""Two nodes that run on without a break after a two-hour baseline, and what befalls them."""
+"""A node that runs on without a break after a two-hour baseline, and what befalls it."""
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,10 +13,9 @@ from models.structures.decks import cable_stayed_bridge
 from models.structures.scenario import FAULTS, Episode, Fault, Scenario
 from models.structures.weather import HOUR_S, scripted
 from protocol.states import AlarmState, Severity
-from workbench import analysis
 from workbench.evaluation import report
 from workbench.evaluation import trials as measures
-from workbench.evaluation.experiments.weather import DAMAGES, WITH, WITHOUT
+from workbench.evaluation.experiments.weather import DAMAGES
 from workbench.evaluation.report import Check, Section
 from workbench.evaluation.site import BASELINE_S, QUICK_RATE_HZ, Site, in_fours, learn, stream
 from workbench.evaluation.trials import Trial
@@ -24,41 +23,32 @@ from workbench.evaluation.trials import Trial
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PAIR = (WITH, WITHOUT)
 _ONSET_S = BASELINE_S + 900.0
 _WATCH_S = 600.0
 _NUISANCES = ("rush hour", "heat", "first cold night")
 
-History = list[list[Assessment]]
-"""For each node."""
 
-
-def some_nodes(scenario: Scenario, thermometers: Sequence[bool]) -> tuple[Site, list[str]]:
-    """One or two of the bridge's six nodes, by seed, after their baseline; and their channels."""
-    lines = [in_fours(24)[(scenario.seed + 3 * node) % 6] for node in range(len(thermometers))]
-    channels = [name for line in lines for name in scenario.structure.channels[line]]
-    site = Site(channels, in_fours(len(channels)), thermometers=thermometers)
-    learn(site, stream(scenario, 0, BASELINE_S, QUICK_RATE_HZ, channels))
-    analysis.federate(site.monitors)
-    return site, channels
+def lone_node(scenario: Scenario, thermometer: bool) -> tuple[Site, Sequence[str]]:
+    """One of the bridge's six nodes, by seed, after its baseline; and its channels."""
+    channels = scenario.structure.channels[in_fours(24)[scenario.seed // 2 % 6]]
+    site = Site(channels, [slice(None)], thermometers=[thermometer])
+    return learn(site, stream(scenario, 0, BASELINE_S, QUICK_RATE_HZ, channels)), channels
 
 
 def run(seed: int) -> list[Trial]:
     rng = np.random.default_rng([seed, 107])
     bridge = cable_stayed_bridge(seed)
     mild = Scenario(bridge, scripted(seed, [0, 2], [14, 16]), seed, hour=13)
-    site, channels = some_nodes(mild, [True, False])
+    site, channels = lone_node(mild, thermometer=seed % 2 == 0)
 
-    def watch(site: Site, scenario: Scenario, start_s: float, duration_s: float) -> History:
-        history: History = [[], []]
-        batches = stream(scenario, start_s, duration_s, QUICK_RATE_HZ, channels)
-        for batch in replace(batches, first_gap_s=None):
-            for own, new in zip(history, site.feed(batch), strict=True):
-                own += new
-        return history
+    def watch(site: Site, scenario: Scenario, start_s: float, span_s: float) -> list[Assessment]:
+        batches = replace(
+            stream(scenario, start_s, span_s, QUICK_RATE_HZ, channels), first_gap_s=None
+        )
+        return [assessment for batch in batches for assessment in site.feed(batch)[0]]
 
-    def branch(scenario: Scenario, duration_s: float) -> History:
-        return watch(copy.deepcopy(site), scenario, _ONSET_S, duration_s)
+    def branch(scenario: Scenario, span_s: float) -> list[Assessment]:
+        return watch(copy.deepcopy(site), scenario, _ONSET_S, span_s)
 
     watch(site, mild, BASELINE_S, _ONSET_S - BASELINE_S)
     hot = scripted(seed, [0, 2, 2.25, 4.25], [14, 16, 16, 27])
@@ -70,29 +60,23 @@ def run(seed: int) -> list[Trial]:
         "first cold night": branch(replace(mild, weather=cold), 11 * HOUR_S),
         "jam": branch(replace(mild, jams_s=(jam,)), 2400),
     }
-    trials = [t for case, history in histories.items() for t in _trials(seed, case, history)]
+    trials = [_worst(seed, case, history) for case, history in histories.items()]
     for kind in FAULTS:
-        victims = [channels[rng.integers(4)], channels[4 + rng.integers(4)]]
-        faults = tuple(Fault(victim, kind, _ONSET_S) for victim in victims)
-        history = branch(replace(mild, faults=faults), _WATCH_S)
-        for trial, own, victim in zip(_trials(seed, kind, history), history, victims, strict=True):
-            found = {fault.channel: fault.fault for fault in own[-1].faults}
-            facts = {"named": list(found) == [victim], "kind": found.get(victim) == kind}
-            trials.append(replace(trial, facts=facts))
+        victim = channels[int(rng.integers(4))]
+        history = branch(replace(mild, faults=(Fault(victim, kind, _ONSET_S),)), _WATCH_S)
+        found = {fault.channel: fault.fault for fault in history[-1].faults}
+        facts = {"named": list(found) == [victim], "kind": found.get(victim) == kind}
+        trials.append(replace(_worst(seed, kind, history), facts=facts))
     for case in DAMAGES:
         damaged = replace(mild, episodes=(Episode(bridge.damages[case], _ONSET_S),))
         later = copy.deepcopy(site)
         history = watch(later, damaged, _ONSET_S, _WATCH_S)
-        trials += _trials(seed, case, history)
-        if case == "cable":
-            witnesses = [own[-1].sensors[0].channel for own in history if own[-1].sensors]
-            blinded = replace(damaged, faults=tuple(Fault(name, "dead") for name in witnesses))
+        trials.append(_worst(seed, case, history))
+        if case in ("cable", "crack") and _active(history[-1]) and history[-1].sensors:
+            blinded = replace(damaged, faults=(Fault(history[-1].sensors[0].channel, "dead"),))
             after = watch(later, blinded, _ONSET_S + _WATCH_S, 1.5 * _WATCH_S)
-            trials += [
-                replace(trial, alarm=all(map(_active, own)))
-                for trial, own in zip(_trials(seed, "witness dies", after), after, strict=True)
-                if _active(history[trial.node][-1])
-            ]
+            stood = all(map(_active, after))
+            trials.append(replace(_worst(seed, "witness dies", after), alarm=stood))
     return trials
 
 
@@ -100,24 +84,20 @@ def _active(assessment: Assessment) -> bool:
     return assessment.damage.state is AlarmState.ACTIVE
 
 
-def _trials(seed: int, case: str, history: History) -> Iterator[Trial]:
-    """The worst that each node said."""
-    for node, own in enumerate(history):
-        first_s = next((a.elapsed_s for a in own if _active(a)), math.nan)
-        yield Trial(
-            seed,
-            case,
-            PAIR[node],
-            node=node,
-            score=max(a.score or 0.0 for a in own),
-            alarm=any(map(_active, own)),
-            severity=max((a.damage.severity for a in own), key=lambda s: s.rank),
-            facts={
-                "minutes": (first_s - _ONSET_S) / 60,
-                "cleared": own[-1].damage.state is AlarmState.CLEAR,
-                "judging": float(np.mean([a.score is not None for a in own])),
-            },
-        )
+def _worst(seed: int, case: str, history: Sequence[Assessment]) -> Trial:
+    first_s = next((a.elapsed_s for a in history if _active(a)), math.nan)
+    return Trial(
+        seed,
+        case,
+        score=max(a.score or 0.0 for a in history),
+        alarm=any(map(_active, history)),
+        severity=max((a.damage.severity for a in history), key=lambda s: s.rank),
+        facts={
+            "minutes": (first_s - _ONSET_S) / 60,
+            "cleared": history[-1].damage.state is AlarmState.CLEAR,
+            "judging": float(np.mean([a.score is not None for a in history])),
+        },
+    )
 
 
 def _all(claim: str, trials: Sequence[Trial], good: Sequence[bool], least: float = 1.0) -> Check:

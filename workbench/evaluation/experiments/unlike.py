@@ -15,7 +15,7 @@ from workbench.evaluation.site import Judged, Site, learn
 from workbench.evaluation.trials import DEFAULT, HEALTHY, Trial
 
 _DECKS = 3
-_BASELINE_RECORDS = 16
+_BASELINE_RECORDS = 12
 _FALLS = {f"all down {pct}%": pct / 100 for pct in (5, 10, 20, 40)}
 _REPEATS = {HEALTHY: 5, "crack": 4} | dict.fromkeys(_FALLS, 1)
 

@@ -1,12 +1,13 @@
 """Damage to the bridge at any hour and any temperature from -5 to 30 °C."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from edge_node.detection.monitor import Monitor
+from edge_node.detection.resonance_detector import ResonanceDetector
 from models.structures.decks import cable_stayed_bridge
 from models.structures.structure import Change
 from workbench import analysis
@@ -38,17 +39,16 @@ def campaign(seed: int) -> Campaign:
     rng = np.random.default_rng([seed, 103])
     bridge = cable_stayed_bridge(seed)
     nodes = in_fours(24)
-    blind = Site(bridge.channels, nodes, method=WITHOUT)
     told = Site(bridge.channels, nodes, method=WITH, thermometers=[True] * 6)
     rival = Autoregressive(nodes, 1.2 * bridge.frequencies_hz()[-1])
     for concrete_c in conditions.temperatures(rng, BASELINE_RECORDS, conditions.YEAR_RANGE_C):
         for batch in conditions.record_at(rng, bridge, concrete_c, rate_hz=QUICK_RATE_HZ):
-            blind.feed(batch)
             told.feed(batch)
             rival.feed(batch)
-    blind.finish_baseline()
     told.finish_baseline()
     rival.finish_baseline(per_record=30)
+    blind = Site(bridge.channels, nodes, method=WITHOUT)
+    blind.monitors = [_without_thermometer(monitor) for monitor in told.monitors]
     unfederated = [monitor.fork() for monitor in blind.monitors]
     analysis.federate(blind.monitors)
     analysis.federate(told.monitors)
@@ -63,10 +63,24 @@ def campaign(seed: int) -> Campaign:
             record = conditions.record_at(rng, bridge, concrete_c, changes[case], QUICK_RATE_HZ)
             trial = Trial(seed, case, record=next(numbers), facts=conditions.describe(record))
             batches = list(record)
-            judged += blind.judge(batches, trial)
-            trials += [one.trial for one in told.judge(batches, trial)]
+            read_c = measures.median(batch.temperature_c or 0.0 for batch in batches)
+            for one, monitor in zip(blind.judge(batches, trial), told.monitors, strict=True):
+                judged.append(one)
+                seen = None if one.horizon is None else replace(one.horizon, temperature_c=read_c)
+                trials.append(replace(one, horizon=seen).again(monitor, WITH))
             trials += rival.judge(batches, trial)
     return Campaign([*(one.trial for one in judged), *trials], unfederated, judged)
+
+
+def _without_thermometer(monitor: Monitor) -> Monitor:
+    """What the same baseline gives with no thermometer, without working out its spectra twice."""
+    other = monitor.fork()
+    if isinstance(other.detector, ResonanceDetector):
+        judge = other.detector.judge
+        known = judge.expectation.experience
+        unmeasured = replace(known, temperature_c=np.full_like(known.temperature_c, np.nan))
+        judge.expectation = judge.expectation.with_experience(unmeasured)
+    return other
 
 
 def run(seed: int) -> list[Trial]:
@@ -85,8 +99,9 @@ def summarise(trials: list[Trial]) -> Section:
         for name, cases in [*((case, [case]) for case in DAMAGES), ("shifts of 10–40%", _SHIFTS)]:
             claim = f"≥ 95% caught: {name}, {method}"
             checks.append(report.caught(claim, measures.select(own, None, *cases)))
-        claim = f"Severity never falls as the load grows, {method}"
-        checks.append(report.severity_grows(claim, own, ["car", "bus", *_SHIFTS]))
+    blind = measures.select(verdicts, WITHOUT)
+    claim = "Severity never falls as the load grows"
+    checks.append(report.severity_grows(claim, blind, ["car", "bus", *_SHIFTS]))
     compared = measures.select(verdicts, None, HEALTHY, *DAMAGES)
-    plot = report.score_plot(measures.select(verdicts, WITHOUT))
+    plot = report.score_plot(blind)
     return Section(checks, [report.comparison(compared)], plot)

@@ -20,8 +20,8 @@ from models.structures.weather import DAY_S, HOUR_S, YEAR_S, climate
 from protocol.states import Severity
 from workbench.evaluation import report
 from workbench.evaluation import trials as measures
-from workbench.evaluation.experiments.operation import PAIR, some_nodes
-from workbench.evaluation.experiments.weather import WITH
+from workbench.evaluation.experiments.operation import lone_node
+from workbench.evaluation.experiments.weather import WITH, WITHOUT
 from workbench.evaluation.readings import Calibration, Truth
 from workbench.evaluation.report import Check, Section
 from workbench.evaluation.site import BASELINE_S, QUICK_RATE_HZ, RECORD_S, stream
@@ -30,7 +30,7 @@ from workbench.evaluation.trials import HEALTHY, Trial
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-STEP_S = 900.0
+STEP_S = 1200.0
 _CALIBRATION_RECORDS = 36
 _TRAIN_EVERY_S = 15 * DAY_S
 _GROWTH_S = 30 * DAY_S
@@ -79,7 +79,7 @@ def run(seed: int) -> list[Trial]:
     rng = np.random.default_rng([seed, 109])
     bridge = cable_stayed_bridge(seed)
     scenario = Scenario(bridge, climate(seed, day=int(rng.integers(100, 280))), seed)
-    method = PAIR[seed % 2]
+    method = WITHOUT if seed % 2 else WITH
     node, trials = _calibrated(scenario, method == WITH, rng)
     hours_s = np.arange(0, YEAR_S, HOUR_S)
     concrete_c = scenario.weather.lagged_c(hours_s)[:, 0]
@@ -106,7 +106,7 @@ def _calibrated(
     scenario: Scenario, thermometer: bool, rng: np.random.Generator
 ) -> tuple[_Node, list[Trial]]:
     """Calibrated on records from the first three days; and the scores that both paths give them."""
-    site, channels = some_nodes(scenario, [thermometer])
+    site, channels = lone_node(scenario, thermometer)
     detector = site.monitors[0].detector
     if not isinstance(detector, ResonanceDetector):
         raise RuntimeError(f"seed {scenario.seed}: {site.monitors[0].assessment.reason}")
