@@ -64,7 +64,7 @@ def _active(fleet: Fleet, kind: AlarmKind, records: list[AlarmRecord], now: date
         evidence = findings[location.node]
         near = f"sensor {location.channel} of " if location.channel else ""
         place = f"{near}node {location.node}"
-        guess = f"too slightly to say where (a guess: {place})"
+        guess = f"but the place is unclear (a guess: {place})"
         where = guess if location.tentative else f"most likely near {place}"
         text = (
             f"The structure has changed, {where}; "

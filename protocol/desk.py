@@ -69,7 +69,7 @@ class Location(Part):
     node: Name
     channel: Label | None = None
     tentative: bool = False
-    """The change is so small that its place is a guess."""
+    """The mode shapes say too little, so the place is a guess."""
 
 
 class SiteAlarm(Alarm):

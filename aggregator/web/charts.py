@@ -81,6 +81,8 @@ def _figure(readings: list[Reading], width_px: int, alarm: str, zone: tzinfo) ->
     days = np.insert(days, outages, days[outages])
 
     def line(panel: Axes, values: np.ndarray, **look: Any) -> None:
+        if len(readings) > width_px / 2:  # Days crowd together, and thick lines would be a blot.
+            look |= {"linewidth": 0.5, "linestyle": "-", "solid_joinstyle": "bevel"}
         marker = "." if len(readings) < 30 else ""
         panel.plot(days, np.insert(values, outages, np.nan), marker=marker, **look)
 
@@ -105,7 +107,9 @@ def _figure(readings: list[Reading], width_px: int, alarm: str, zone: tzinfo) ->
     panels[1].set_title(f"Resonance shift, %{which}", y=1.0, pad=8 + legend_px)
     if shown:
         layout = {"borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1.0, "labelspacing": 0.4}
-        panels[1].legend(loc=(0, 1.01), ncols=columns, frameon=False, handletextpad=0.4, **layout)
+        legend = panels[1].legend(loc=(0, 1.01), ncols=columns, frameon=False, **layout)
+        for sample in legend.get_lines():
+            sample.set_linewidth(1.6)
     if warm:
         line(panels[2], _column([r.temperature_c for r in readings]), color=_COLOURS[1])
         panels[2].set_title("Temperature, °C", y=1.0)
