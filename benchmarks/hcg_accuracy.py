@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,16 +27,14 @@ from workbench.labelled_set import choose_states, labelled_record, write_set
 TRAIN_SEED, TEST_SEED = 101, 202
 FRAME, BRIDGE = iasc_asce_frame(), cable_stayed_bridge()
 SIX = choose_states(FRAME, ())
+THREE, OTHERS = ("healthy", "pattern1", "pattern3"), ("pattern2", "pattern4", "pattern6")
 CASES = {  # sensors, trained states, untrained states
     "six": (FRAME.channels, SIX, ()),
     "seven": (FRAME.channels, (*SIX, "pattern5"), ()),
     "first-floor": (FRAME.channels[:4], SIX, ()),
     "roof": (FRAME.channels[12:], SIX, ()),
-    "three": (
-        FRAME.channels[:4],
-        ("healthy", "pattern1", "pattern3"),
-        ("pattern2", "pattern4", "pattern6"),
-    ),
+    "three": (FRAME.channels, THREE, OTHERS),
+    "three-first-floor": (FRAME.channels[:4], THREE, OTHERS),
 }
 
 Samples = NDArray[np.float32]
@@ -66,12 +65,12 @@ def measure(
 
     known = [(state, result) for state in model.card.labels for result in judge(records(state))]
     healthy, rng = records("healthy"), np.random.default_rng(TEST_SEED)
-    deck = random_deck(TEST_SEED, len(channels))
+    deck = replace(random_deck(TEST_SEED, 16), rate_hz=structure.rate_hz)
     other = BRIDGE if structure is FRAME else cable_stayed_bridge(TEST_SEED)
     strange = {
         **{state: judge(records(state)) for state in untrained},
         "another bridge": judge(records("healthy", other), other.rate_hz),
-        "a deck": judge(records("healthy", deck), max(deck.rate_hz, structure.rate_hz)),
+        "a deck": judge(records("healthy", deck)),
         "white noise": judge(rng.standard_normal(x.shape, np.float32) for x in healthy),
         "one dead channel": judge(
             x * (np.arange(len(channels)) != i % len(channels)) for i, x in enumerate(healthy)

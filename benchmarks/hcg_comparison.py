@@ -1,6 +1,6 @@
 """The paper's comparison on the simulated IASC-ASCE frame, on a small budget.
 
-python benchmarks/hcg_comparison.py [--runs 3] [--epochs 5]
+python benchmarks/hcg_comparison.py [--runs 3] [--epochs 5] [--widths 32,64]...
 
 Every network reads raw samples, and gets the same batches and number of steps. They learn from
 short windows, which is what makes the recurrent ones affordable, and judge a 4 s record by the
@@ -84,9 +84,15 @@ def simulate(count: int, duration_s: float, seed: int) -> tuple[Tensor, Tensor]:
 
 
 @click.command()
-@click.option("--runs", default=3, help="Of each network and shape, from different seeds.")
+@click.option(
+    "--runs",
+    type=click.IntRange(2),
+    default=3,
+    help="Of each network and shape, from different seeds.",
+)
 @click.option("--epochs", default=5, help="Of 60 batches of 64 windows.")
-def main(runs: int, epochs: int) -> None:
+@click.option("--widths", "shapes", multiple=True, help="Shapes to try in place of the paper's.")
+def main(runs: int, epochs: int, shapes: tuple[str, ...]) -> None:
     torch.set_num_threads(1)
     records, labels = simulate(12, 40, seed=101)
     tests, truth = simulate(20, 4, seed=202)
@@ -103,7 +109,7 @@ def main(runs: int, epochs: int) -> None:
 
     print("| widths | network | accuracy | precision | recall | F1 | CPU s a run |")
     print("|---" * 7 + "|")
-    for widths in SHAPES:
+    for widths in [tuple(map(int, shape.split(","))) for shape in shapes] or SHAPES:
         for name, build in NETWORKS.items():
             started_s, scores = time.process_time(), []
             for seed in range(runs):
