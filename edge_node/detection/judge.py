@@ -147,6 +147,11 @@ class Judge:
             change = slow_change
         if full:
             self._remember(reading, sigma, guard, now_s, max(quick, slow))
+        if worst.score >= 1:
+            # A moving queue smears some peaks away and brings others out, so where much has moved
+            # only the lowest resonance, with nothing below to be mistaken for, can show a large fall.
+            doubtful = np.isnan(reading.far_pct) | (np.arange(len(far_pct)) > 0)
+            far_pct = np.where(doubtful, np.minimum(abs(far_pct), LARGE_PCT / 2), far_pct)
         size_pct = float(np.nanmax(abs(np.append(change, far_pct))))
         resonances = self._evidence(reading, change)
         return Finding(max(quick, slow), size_pct, suspicion is None, resonances)
