@@ -61,7 +61,9 @@ def command(rows: tuple[str, ...], write: bool, as_json: bool) -> int:
             module = importlib.import_module(f"benchmarks.rows.{(ROWS | SLOW_ROWS)[row]}")
             began_s = time.monotonic()
             try:
-                found += getattr(module, row)(bench)
+                for figure in getattr(module, row)(bench):
+                    click.echo(f"  {' | '.join(figure.line.values())}", err=True)
+                    found.append(figure)
                 click.echo(f"{row}: measured in {time.monotonic() - began_s:.0f} s", err=True)
             except click.ClickException as error:
                 failed = True

@@ -16,6 +16,7 @@ import numpy as np
 
 from benchmarks.rig import REPOSITORY, OpenSite, Process, Rig
 from edge_node.sources.simulated import parse_scenario
+from models.arrays import Weights
 from models.structures import recording
 from workbench.demo.broker import HOST
 
@@ -30,6 +31,7 @@ _PEER_ENV = {
     "FLWR_TELEMETRY_ENABLED": "0",
     "FLWR_DISABLE_UPDATE_CHECK": "1",
     "FLWR_LOG_LEVEL": "ERROR",
+    "ORT_DISABLE_TELEMETRY": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "PYTHONPATH": str(REPOSITORY),
@@ -82,19 +84,28 @@ class Bench:
         return Rig(self.folder / f"rig{next(self._numbers)}")
 
     def recording(self, seconds: int, channels: int = 4, first: int = 0) -> Path:
-        """A .npy file of the healthy simulated bridge. Beyond its 24 sensors, a second bridge."""
+        """A .npy file of the healthy simulated bridge, whose channels count from A1.
+
+        The 24 sensors beyond the bridge's own repeat its signals from an hour later.
+        """
         path = self.folder / f"{seconds}s-{first}+{channels}.npy"
-        if not path.exists():
-            parts = []
-            for seed, start in enumerate(range(0, channels, 24)):
-                scenario, _ = parse_scenario(f"sim:seed={seed}")
-                names = scenario.structure.channels[first : first + channels - start]
-                parts.append(recording.record(scenario, 0, seconds, names))
-            np.save(path, np.hstack(parts))
+        if path.exists():
+            return path
+        if seconds > LEARNING_S:
+            samples = _simulate(seconds, slice(first, first + channels))
+        elif channels > 24:
+            later = self._whole_bridge[HOUR_S * RATE_HZ :][: seconds * RATE_HZ, : channels - 24]
+            samples = np.hstack([self._whole_bridge[: seconds * RATE_HZ], later])
+        else:
+            samples = self._whole_bridge[: seconds * RATE_HZ, first : first + channels]
+        np.save(path, np.ascontiguousarray(samples))
         return path
 
+    @cached_property
+    def _whole_bridge(self) -> Weights:
+        return _simulate(LEARNING_S, slice(24))
+
     def group_recording(self, group: int) -> Path:
-        """Its channels are called A1 to A4, whichever sensors they come from."""
         return self.recording(LEARNING_S, 4, 4 * group)
 
     def learned_state(self, rig: Rig, group: int, *, from_file: bool = False) -> Path:
@@ -129,11 +140,16 @@ class Bench:
         env = _PEER_ENV | {"FLWR_HOME": str(rig.folder)}
         process = rig.start(name, python, "-m", module, f"{HOST}:{port}", *words, env=env)
         if module.endswith("server"):
-            rig.wait_until(lambda: listens(port), "Flower's server")
+            rig.wait_until(lambda: _listens(port), "Flower's server")
         return process
 
 
-def listens(port: int) -> bool:
+def _simulate(seconds: int, sensors: slice) -> Weights:
+    scenario, _ = parse_scenario("sim")
+    return recording.record(scenario, 0, seconds, scenario.structure.channels[sensors])
+
+
+def _listens(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
 

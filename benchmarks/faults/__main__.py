@@ -15,7 +15,7 @@ from runtime.command import Command, run
 
 
 @click.command(cls=Command)
-@click.option("--faults", type=click.IntRange(1), default=200, help="At least this many.")
+@click.option("--faults", type=click.IntRange(1), default=200, help="How many to inflict.")
 @click.option("--nodes", type=click.IntRange(2, len(NODES)), default=len(NODES))
 @click.option("--seed", type=int, default=0, help="Of the faults' order, victims and lengths.")
 def command(faults: int, nodes: int, seed: int) -> int:
@@ -32,10 +32,12 @@ def command(faults: int, nodes: int, seed: int) -> int:
     click.echo(
         f"{report.episodes} episodes, {report.transitions} transitions, {report.rounds} rounds"
     )
-    click.echo(
-        f"rounds resumed {len(report.recoveries_s)} times: median "
-        f"{statistics.median(report.recoveries_s):.1f} s, longest {max(report.recoveries_s):.1f} s"
-    )
+    if report.recoveries_s:
+        click.echo(
+            f"rounds resumed {len(report.recoveries_s)} times: median "
+            f"{statistics.median(report.recoveries_s):.1f} s, "
+            f"longest {max(report.recoveries_s):.1f} s"
+        )
     click.echo("\n".join([*report.breaches, f"{len(report.breaches)} breaches"]))
     if not report.breaches:
         shutil.rmtree(folder)

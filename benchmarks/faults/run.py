@@ -5,6 +5,7 @@ import random
 import sched
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,7 @@ FAULTS = (
     "swallow link",
 )
 _KEEPALIVE_S = 2
+_BURST = 4
 _CALM_EVERY = 20
 
 
@@ -76,23 +78,36 @@ class FaultRun:
         }
 
     def run(self) -> Report:
-        """The faults come in the seed's order. They go on until the script has ended too."""
         deck: list[str] = []
-        while (count := self._report.faults.total()) < self._plan.faults or not self._finished():
+        for count in range(self._plan.faults):
+            if count % _BURST == 0:
+                # However slow the machine, the faults are spread over the whole script.
+                self._reach(self._script.end_s * count / self._plan.faults)
+            if count and count % _CALM_EVERY == 0:
+                self._recover()
             deck = deck or self._random.sample(FAULTS, len(FAULTS))
             self._pass(self._random.expovariate(1 / self._plan.mean_gap_s))
             self._inflict(deck.pop())
-            if (count + 1) % _CALM_EVERY == 0:
-                self._recover()
         self._recover()
+        self._reach(self._script.end_s)
         self._judge()
         return self._report
 
-    def _finished(self) -> bool:
+    def _all_said(self, key: str, least: float) -> bool:
         return all(
-            any(status.get("elapsed_s", 0) >= self._script.end_s for status in self._statuses[name])
+            max((status[key] for status in self._statuses[name]), default=0) >= least
             for name in self._nodes
         )
+
+    def _await(self, condition: Callable[[], bool], what: str) -> None:
+        def met() -> bool:
+            self._pass(0.05)
+            return condition()
+
+        self._rig.wait_until(met, what, 0)
+
+    def _reach(self, elapsed_s: float) -> None:
+        self._await(lambda: self._all_said("elapsed_s", elapsed_s), f"{elapsed_s:.0f} s of data")
 
     def _inflict(self, fault: str) -> None:
         length_s = self._random.uniform(0.05, 1.5) * self._plan.mean_gap_s
@@ -130,17 +145,13 @@ class FaultRun:
         while not self._repairs.empty():
             self._pass(0.05)
         began_s, seen = time.monotonic(), len(self._aggregator.printed())
-        learned = all(
-            any(status["baseline_progress"] >= 1 for status in self._statuses[name])
-            for name in self._nodes
-        )
+        learned = self._all_said("baseline_progress", 1)
 
         def resumed() -> bool:
-            self._pass(0.1)
             outcomes = self._aggregator.printed()[seen:]
             return any(o.get("averaged") and o["shared"] == len(self._nodes) for o in outcomes)
 
-        self._rig.wait_until(resumed, "rounds to resume", 0)
+        self._await(resumed, "rounds to resume")
         if learned:
             self._report.recoveries_s.append(time.monotonic() - began_s)
 

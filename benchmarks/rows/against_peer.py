@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.bench import (
     GROUPS,
+    RATE_HZ,
     Bench,
     full_rounds,
     make_environment,
@@ -18,7 +19,7 @@ from benchmarks.rig import REPOSITORY, OpenSite, Process, Rig
 from edge_node.classifier.service import Classifier
 from workbench.hcg.demo_model import DEMO_MODEL
 
-_ROUNDS = 100
+_ROUNDS = 60
 
 
 def memory(bench: Bench) -> Iterator[Figure]:
@@ -60,18 +61,21 @@ def _megabytes(folder: Path) -> float:
 def rounds(bench: Bench) -> Iterator[Figure]:
     """Six nodes, each a process. The first of each side sends through a counting proxy."""
     with bench.rig() as rig:
-        states = [bench.learned_state(rig, group) for group in range(len(GROUPS))]
         site = OpenSite(rig)
+        sources = [bench.group_recording(group) for group in range(len(GROUPS))]
+        for node in [replay(site, f"n{group}", source) for group, source in enumerate(sources)]:
+            node.finish()
         server, proxy = site.aggregator("--round-pause", 0), rig.proxy(site.port)
-        for group, state in enumerate(states):
-            words = ("--source", "sim", "--sensors", GROUPS[group], "--state-dir", state)
+        for group, source in enumerate(sources):
+            # Under a new name the same samples are news, and keep the node at its usual work.
+            (again := rig.folder / f"again{group}.npy").hardlink_to(source)
+            words = ("--source", again, "--rate", RATE_HZ)
             site.node(f"n{group}", *words, port=None if group else proxy.port)
         our_ms, our_bytes = _watch_rounds(rig, server, proxy)
     with bench.rig() as rig:
         server = bench.peer(rig, "flower", "server", port := rig.port(), len(GROUPS))
         proxy = rig.proxy(port)
-        for group in range(len(GROUPS)):
-            source = bench.group_recording(group)
+        for group, source in enumerate(sources):
             bench.peer(rig, f"n{group}", "client", port if group else proxy.port, source)
         peer_ms, peer_bytes = _watch_rounds(rig, server, proxy)
     yield Target("Round time, six nodes", "ms", our_ms, 2, 4, peer_ms)
@@ -79,12 +83,12 @@ def rounds(bench: Bench) -> Iterator[Figure]:
 
 
 def _watch_rounds(rig: Rig, server: Process, proxy: Proxy) -> tuple[list[float], list[float]]:
-    times_s = round_times_s(rig, server, len(GROUPS), _ROUNDS // 4, warm=20)
+    times_s = round_times_s(rig, server, len(GROUPS), _ROUNDS // 4, warm=10)
     sizes = []
     for _ in range(3):
         before, sent_bytes = len(full_rounds(server, len(GROUPS))), proxy.sent_bytes
         time.sleep(_ROUNDS // 4 * sum(times_s) / len(times_s))
         count = len(full_rounds(server, len(GROUPS))) - before
         sizes.append((proxy.sent_bytes - sent_bytes) / count)
-    times_s = round_times_s(rig, server, len(GROUPS), _ROUNDS, warm=20)
+    times_s = round_times_s(rig, server, len(GROUPS), _ROUNDS, warm=10)
     return [1000 * time_s for time_s in times_s], sizes

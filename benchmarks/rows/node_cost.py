@@ -52,8 +52,7 @@ def live(bench: Bench) -> Iterator[Figure]:
         rig.wait_until(lambda: all("connected" in node.log for node in nodes), "the nodes")
         link, rows = rig.link(site.connection), RATE_HZ // _BATCHES_PER_S
         began_s, marks = time.monotonic(), []
-        # The first step pays for imports and caches, so the second is the one measured.
-        for tick in range((2 * _LIVE_S + 10) * _BATCHES_PER_S + 1):
+        for tick in range((_LIVE_S + 10) * _BATCHES_PER_S + 1):
             time.sleep(max(0.0, began_s + tick / _BATCHES_PER_S - time.monotonic()))
             batch = BoardBatch(
                 boot=1,
@@ -67,7 +66,7 @@ def live(bench: Bench) -> Iterator[Figure]:
             if tick % (_LIVE_S * _BATCHES_PER_S) == 10 * _BATCHES_PER_S:
                 marks.append([node.cpu_s for node in nodes])
         rig.check()
-    shares = (100 * np.subtract(marks[2], marks[1]) / _LIVE_S).tolist()
+    shares = (100 * np.subtract(marks[1], marks[0]) / _LIVE_S).tolist()
     yield Target("The same at its own pace: share of one core", "%", shares[:3], 1, 0.3)
     measure = f"Live from a board over MQTT, {_BATCHES_PER_S} batches a second"
     yield Target(measure, "%", shares[3:], 1, 0.3)
