@@ -101,7 +101,8 @@ def score_of(squares: Floats) -> float:
     """From squared standard scores. Small ones count for little, so that many quiet resonances
     do not hide one that moved. One resonance alone reaches 1 at about five deviations."""
     squares = squares[np.isfinite(squares)]
-    return float(np.sqrt((squares**2 / (squares + 3)).sum() / (18 + 0.7 * len(squares))))
+    threshold = 18 + 0.7 * len(squares) + 1.2 * max(0, len(squares) - 17)
+    return float(np.sqrt((squares**2 / (squares + 3)).sum() / threshold))
 
 
 def _kernels(a: Floats, b: Floats) -> tuple[Floats, Floats]:

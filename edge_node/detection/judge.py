@@ -147,9 +147,9 @@ class Judge:
             change = slow_change
         if full:
             self._remember(reading, sigma, guard, now_s, max(quick, slow))
-        if worst.score >= 1:
-            # A moving queue smears some peaks away and brings others out, so where much has moved
-            # only the lowest resonance, with nothing below to be mistaken for, can show a large fall.
+        if (abs(change) > 0.7).sum() > np.isfinite(change).sum() / 3:
+            # A moving queue smears some peaks away and brings others out. So where much has moved,
+            # a large fall counts only of the lowest resonance, which has none below to mistake.
             doubtful = np.isnan(reading.far_pct) | (np.arange(len(far_pct)) > 0)
             far_pct = np.where(doubtful, np.minimum(abs(far_pct), LARGE_PCT / 2), far_pct)
         size_pct = float(np.nanmax(abs(np.append(change, far_pct))))

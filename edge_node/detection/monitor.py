@@ -284,7 +284,7 @@ class Monitor:
 def _enough(stretches: list[Stretch]) -> bool:
     """Whether these fill a reading. Sparse events are gathered for longer, up to an hour."""
     span_s, data_s = sum(s.span_s for s in stretches), sum(s.data_s for s in stretches)
-    return span_s >= _STALE_S or (span_s >= HORIZON_S - 1 and data_s >= 45)
+    return span_s >= _STALE_S or (span_s >= HORIZON_S - 1 and data_s >= 90)
 
 
 def _headline(assessment: Assessment) -> object:
