@@ -15,8 +15,8 @@ import numpy as np
 from models.arrays import Floats, Ints, Weights
 
 SLOTS = 96
-PRIOR_SLACK = 0.25
-LEAST_SLACK = 0.08
+PRIOR_SLACK = 0.19
+LEAST_SLACK = 0.07
 _LOWEST_HZ, _HIGHEST_HZ = 0.3, 480.0
 _LAYERS = (SLOTS, 8, 2, 8, SLOTS)
 _SHAPES = (

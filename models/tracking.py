@@ -171,7 +171,7 @@ class Tracker:
             elif new.any():
                 far[k] = match.lags[new.argmax()] * spectra.BIN_PCT
         # A peak that another resonance accounts for, found or with less far to fall, is not new.
-        moved = np.where(np.isnan(shifts), far, shifts)
+        moved: Floats = np.fmin(shifts, far)
         places_pct = self._peaks * spectra.BIN_PCT + moved
         taken = (abs(places_pct[:, None] - places_pct) < 2) & (abs(moved) < abs(moved[:, None]))
         far[taken.any(axis=1)] = np.nan

@@ -17,7 +17,7 @@ FROST_BELOW_C = 6.0
 """Air this warm may still lie over a frozen deck."""
 # The grid's spacing, and the share of a large movement that is never the same twice.
 _LEAST_VARIANCE = np.gradient(COMMON_PCT) ** 2 / 12 + (0.025 * COMMON_PCT) ** 2
-_BEND_WARM, _BEND_COLD = 0.015, 0.08  # how fast a curve's slope may wander; frost bends it most
+_BEND_WARM, _BEND_COLD = 0.022, 0.08  # how fast a curve's slope may wander; frost bends it most
 _ROUGHNESS_PCT = 0.03
 
 
@@ -150,7 +150,7 @@ def frost_score(shifts_pct: Floats, sigma_pct: Floats, coldest_pct: Floats) -> f
 
 def level_by_range(warmest_pct: float, coldest_pct: float) -> Floats:
     """With no thermometer: how unlikely each u is, given the range seen so far."""
-    sigma_pct = max(0.3, 0.48 - 0.1 * (coldest_pct - warmest_pct))
+    sigma_pct = max(0.3, 0.45 - 0.1 * (coldest_pct - warmest_pct))
     below = np.maximum(warmest_pct - COMMON_PCT, 0) / sigma_pct
     z: Floats = below + np.maximum(COMMON_PCT - coldest_pct, 0) / 3
     return z

@@ -39,7 +39,7 @@ def test_a_newcomer_learns_the_gains_that_only_the_others_have_seen():
     probe = ae.Examples.of(SLOTS, -np.ones((1, 4)), np.ones((1, 4)))
     assert -ae.reconstruct(results[-1].personal, probe)[0] == pytest.approx(GAINS, abs=0.08)
     alone = pfedme.train_alone(sets[-1])
-    assert ae.slack(results[-1].personal, SLOTS).max() < 0.15 < 0.24 < ae.slack(alone, SLOTS).min()
+    assert ae.slack(results[-1].personal, SLOTS).max() < 0.13 < 0.18 < ae.slack(alone, SLOTS).min()
 
 
 def test_global_weights_that_do_worse_on_held_out_data_are_not_used():
