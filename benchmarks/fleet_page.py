@@ -111,16 +111,15 @@ def _measure(rig: Rig, browser: Browser, nodes: int, days: int, repeats: int) ->
         spread = f"{min(walls_s):.2f}–{max(walls_s):.2f}"
         return f"{statistics.median(walls_s):.2f} ({spread}), CPU {statistics.median(cpus_s):.2f}"
 
-    def browse(part: str) -> None:
+    def browse() -> None:
         page.goto(f"{url}?span=year", wait_until="domcontentloaded")
-        page.wait_for_function(f"document.querySelector('{part}').offsetHeight > 0")
+        page.wait_for_selector("#chart")
 
     rig.wait_until(lambda: f"{nodes} of {nodes} watching".encode() in get("live"), "the nodes")
     with browser.new_page() as page:
         return {
             "page, HTML": timed(lambda: get("")),
-            "page in Chromium, with the year's chart": timed(lambda: browse("#chart")),
-            "page in Chromium, all but the chart": timed(lambda: browse("#history")),
+            "page in Chromium, with the year's chart": timed(browse),
             "spanwatch status": timed(status),
             "store": f"{(rig.folder / STORE_NAME).stat().st_size / 1e6:.0f} MB",
         }
