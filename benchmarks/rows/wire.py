@@ -48,16 +48,20 @@ def uplink(bench: Bench) -> Iterator[Figure]:
 
 
 def _idle_bytes_a_day(rig: Rig, site: ProvisionedSite) -> float:
-    """A link that hears only the aggregator's status, with both timers sped up alike."""
-    topic, proxy = site.connection.topic(SITE, Kind.STATUS), rig.proxy(site.port)
-    speaker, count = rig.link(site.connection_of("aggregator")), 4
-    with rig.link(replace(site.connection, port=proxy.port, keepalive_s=1), topic):
-        totals = []
-        for _ in range(count + 2):
-            speaker.publish(topic, b"{}")
-            time.sleep(STATUS_INTERVAL_S / DEFAULT_KEEPALIVE_S)
-            totals.append(proxy.sent_bytes)
-    return (totals[-1] - totals[1]) / count * _DAY_S / STATUS_INTERVAL_S
+    """Pings, which paho sends however busy the link is, and acknowledging the site's status."""
+    topic = site.connection.topic(SITE, Kind.STATUS)
+    pinging, hearing = rig.proxy(site.port), rig.proxy(site.port)
+    rig.link(replace(site.connection, port=pinging.port, keepalive_s=1))
+    listener = rig.link(replace(site.connection, port=hearing.port), topic)
+    speaker = rig.link(site.connection_of("aggregator"))
+    time.sleep(0.5)
+    before, count = (pinging.sent_bytes, hearing.sent_bytes), 4
+    for _ in range(count):
+        speaker.publish(topic, b"{}")
+        time.sleep(1)
+    ping, answer = np.subtract((pinging.sent_bytes, hearing.sent_bytes), before) / count
+    listener.close()
+    return float(ping * _DAY_S / DEFAULT_KEEPALIVE_S + answer * _DAY_S / STATUS_INTERVAL_S)
 
 
 def latency(bench: Bench) -> Iterator[Figure]:
