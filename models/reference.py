@@ -12,6 +12,7 @@ HALF_BAND = 80
 """Bins kept on either side of each resonance: ±20%."""
 _LEAST_PROMINENCE = 0.7  # natural log of power: 3 dB
 _WIDEST_BINS = 28  # half-power half-width, 7%; broader humps are the load's, not the structure's
+_WINDOW_HZ = 0.065  # what the window adds to that
 _WEATHER_BINS = 32
 _CHUNKS = 16
 _APART = 0.15
@@ -85,16 +86,19 @@ def local_maxima(curve: Floats) -> Ints:
     return np.flatnonzero((curve[1:-1] >= curve[:-2]) & (curve[1:-1] > curve[2:])) + 1
 
 
-def find_reference(records: Weights, usable: Flags, data_s: float) -> Reference:
-    """From records × pairs × bins. `data_s` is how much data they hold in all.
+def find_reference(records: Weights, envelope: Floats, usable: Flags, data_s: float) -> Reference:
+    """From records × pairs × bins, their mean envelope, and the seconds of data that they hold.
 
     Sensors that do not move together sit on separate parts, such as the joints of an arch. Each of
     those gets resonances of its own, or the many sound parts would hide the one that cracks.
     """
     if usable.sum() < 3 or _coherence(records.mean(axis=0), usable) > _APART:
-        return _find(records, usable, data_s, MAX_RESONANCES)
+        return _find(records, envelope, usable, data_s, MAX_RESONANCES)
     each = max(2, 3 * MAX_RESONANCES // int(usable.sum()))
-    own = [_find(records, one, data_s, each) for one in np.eye(len(usable), dtype=bool)[usable]]
+    own = [
+        _find(records, envelope, one, data_s, each)
+        for one in np.eye(len(usable), dtype=bool)[usable]
+    ]
     joined = Reference(
         np.concatenate([part.peaks for part in own]),
         np.concatenate([part.shapes for part in own]),
@@ -111,7 +115,7 @@ def _coherence(cross: Floats, usable: Flags) -> float:
     return float(np.median(spectra.coherence(cross, peaks)[usable]))
 
 
-def _find(records: Weights, usable: Flags, data_s: float, most: int) -> Reference:
+def _find(records: Weights, envelope: Floats, usable: Flags, data_s: float, most: int) -> Reference:
     channels = len(usable)
     first, second = spectra.pairs(channels)
     scale = usable / np.sqrt(records[:, :channels].mean(axis=(0, 2)) + 1e-30)
@@ -136,7 +140,10 @@ def _find(records: Weights, usable: Flags, data_s: float, most: int) -> Referenc
             curve = log_power(projection(shape, around, scale) @ whole)
             for at in local_maxima(band(curve, centre, 2 * width + 1)) + centre - 2 * width - 1:
                 prominence, half_width = peak_extent(curve, at)
-                if _is_resonance(at, prominence, half_width, data_s):
+                # Levelling turns the flat floor between two strong peaks into a hump.
+                plain = band(curve + envelope, at, 2 * half_width)
+                real = plain[2 * half_width] - (plain[0] + plain[-1]) / 2 > 0.4
+                if real and _is_resonance(at, prominence, half_width, data_s):
                     found.append((prominence, int(at), half_width, shape))
     kept = _distinct(found, most)
     peaks = np.array([at for at, _ in kept], np.int64)
@@ -147,6 +154,20 @@ def _find(records: Weights, usable: Flags, data_s: float, most: int) -> Referenc
         whole,
         scale,
     )
+
+
+def needles(reference: Reference) -> Flags:
+    """The peaks that are no wider than a pure tone would be."""
+    weights = [
+        projection(shape, rows.mean(axis=1), reference.scale)
+        for shape, rows in zip(reference.shapes, reference.bands, strict=True)
+    ]
+    curves = log_power(np.einsum("kp,kpf->kf", np.array(weights), reference.bands))
+    tops = curves[:, HALF_BAND - 3 : HALF_BAND + 4].argmax(axis=1) + HALF_BAND - 3
+    widths = np.array([peak_extent(c, int(top))[1] for c, top in zip(curves, tops, strict=True)])
+    tone_bins = np.hypot(1.3, 0.09 / reference.frequency_hz / spectra.BIN_LOG)
+    narrow: Flags = (widths <= tone_bins + 1) & (reference.frequency_hz > spectra.TONES_FROM_HZ)
+    return narrow
 
 
 def sharpen(reference: Reference, records: Weights, shifts_pct: Floats) -> Reference:
@@ -201,7 +222,8 @@ def _is_resonance(at: int, prominence: float, half_width: int, data_s: float) ->
     scatter = (data_s * hz * spectra.BIN_LOG * 2 * half_width) ** -0.5
     hum = half_width <= 4 and bool((abs(hz / _MAINS_HZ - 1) < 0.01 - 0.0015 * half_width).any())
     clear = prominence >= max(_LEAST_PROMINENCE, 0.4 + 6 * scatter)
-    return clear and half_width <= _WIDEST_BINS and hz > 0.33 and not hum
+    widest = float(np.hypot(_WIDEST_BINS, _WINDOW_HZ / hz / spectra.BIN_LOG))
+    return clear and half_width <= widest and hz > 0.33 and not hum
 
 
 def _sensor_vector(rows: Floats, channels: int) -> Floats:

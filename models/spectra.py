@@ -18,7 +18,7 @@ USABLE_FRACTION = 0.45
 GROUP = 4
 """Cross terms are kept within groups of this many channels, so that cost is linear in channels."""
 _LEVELLING_BINS = 100
-_TONES_FROM_HZ = 7.0
+TONES_FROM_HZ = 7.0
 
 
 def bin_count(rate_hz: float) -> int:
@@ -78,6 +78,8 @@ class Spectra:
     that one heavy lorry, whose mass lowers the resonances, counts no more than a car."""
     power: Weights
     """channels × bins: the plain power density."""
+    envelope: Weights
+    """bins: the mean logarithm of what the windows were divided by."""
 
 
 def cross_spectra(windows: Weights, rate_hz: float, bins: int, *, event: bool = False) -> Spectra:
@@ -102,21 +104,20 @@ def cross_spectra(windows: Weights, rate_hz: float, bins: int, *, event: bool = 
     if count > 1:
         _remove_tones(cross, channels, length / rate_hz)
     total = cross[:channels].sum(axis=0)
-    level = _broad_level(total)
-    levelled = np.einsum("pwf,wf->pf", cross, 1 / (count * level + 1e-30))
-    return Spectra(levelled, cross[:channels].mean(axis=1))
+    envelope = _log_envelope(total)
+    levelled = np.einsum("pwf,wf->pf", cross, np.exp(-envelope) / count)
+    return Spectra(levelled, cross[:channels].mean(axis=1), envelope.mean(axis=0))
 
 
-def _broad_level(total: Floats) -> Floats:
+def _log_envelope(total: Floats) -> Weights:
     """A smooth envelope, worked out on a tenth of the bins."""
-    count, bins = total.shape
+    bins = total.shape[1]
     starts = np.arange(0, bins, 10)
     coarse: Floats = np.add.reduceat(total, starts, axis=1) / np.diff(starts, append=bins)
     for _ in range(3):
         coarse = smooth(coarse, _LEVELLING_BINS // 10)
     fine = [np.interp(np.arange(bins), starts + 4.5, row) for row in np.log(coarse + 1e-30)]
-    level: Floats = np.exp(np.array(fine, np.float32)).reshape(count, bins)
-    return level
+    return np.array(fine, np.float32)
 
 
 @lru_cache(maxsize=8)
@@ -151,7 +152,7 @@ def _tone_flanks(bins: int, window_s: float) -> tuple[Ints, Ints]:
     """The bins in which tones are looked for, and how far a pure tone spreads from each."""
     index = np.arange(bins)
     reach = np.ceil(np.hypot(2.6 / window_s / bin_hz(index) / BIN_LOG, 2.5)).astype(np.int64)
-    inside = (bin_hz(index) > _TONES_FROM_HZ) & (index + 2 * reach < bins) & (index >= 2 * reach)
+    inside = (bin_hz(index) > TONES_FROM_HZ) & (index + 2 * reach < bins) & (index >= 2 * reach)
     return index[inside], reach[inside]
 
 

@@ -13,6 +13,7 @@ from models.reference import HALF_BAND, Reference
 _DOWN_BINS, _UP_BINS = 300, 80  # the search reaches from -53% to +22%
 _NEAR_BINS = 32
 _SPREAD_BINS = 14
+_FAINT = 0.45
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,8 @@ class Tracker:
             to_other = abs(offset[:, None] - self._others[k]).min(axis=1, initial=np.inf)
             own = (abs(offset) < to_other) | (to_other > _SPREAD_BINS)
             merit = own * match.quality * np.exp(-0.5 * (offset / (2 * _SPREAD_BINS)) ** 2)
-            near = merit * (abs(offset) <= _NEAR_BINS)
+            # Noise makes faint peaks anywhere, so a faint one counts only where it is expected.
+            near = merit * (abs(offset) <= np.where(match.strength < _FAINT, 10, _NEAR_BINS))
             new = own * (match.quality > 0.65) * (match.lags < 0) * match.quality
             best = int(near.argmax()) if near.any() else None
             # A poor match nearby, beside a good new peak further down, is a remnant.
@@ -184,6 +186,6 @@ def _common_lag(matches: list[_Matches]) -> float:
     support = np.zeros(len(trials))
     for match in matches:
         closeness = 1 / (1 + ((trials[:, None] - match.lags) / (0.5 * _SPREAD_BINS)) ** 2)
-        support += (closeness * match.quality).max(axis=1, initial=0)
+        support += (closeness * match.quality * (match.strength >= _FAINT)).max(axis=1, initial=0)
     support *= 1 - 0.5 * np.minimum(1, abs(trials) / 60)
     return float(trials[support.argmax()]) if support.any() else 0.0

@@ -46,14 +46,12 @@ class Frontend:
         groups = windows.cut(block, usable, self.window_s, triaxial=settings.triaxial)
         sound = usable[::axes].copy()
         top_bin = min(self.bins, spectra.bin_count(block.rate_hz))
-        cross = magnitudes = np.zeros(0, np.float32)
+        cross = envelope = magnitudes = np.zeros(0, np.float32)
         levels = np.full((3, len(sound)), np.nan)
         if groups:
             measured = stretch.transform(groups, block.rate_hz, self.bins)
-            cross, levels = (
-                measured.cross,
-                np.where(sound, sensors.levels(measured, top_bin), np.nan),
-            )
+            cross, envelope = measured.cross, measured.envelope
+            levels = np.where(sound, sensors.levels(measured, top_bin), np.nan)
         if groups and self.usual is not None:
             found = self.usual.faults(levels, np.flatnonzero(~sound).tolist())
             faults = {s * axes + a: f for s, f in found.items() for a in range(axes)} | faults
@@ -66,6 +64,7 @@ class Frontend:
         shaking_db = 0.0 if self.usual is None else self.usual.shaking_db(levels)
         whole = Stretch(
             cross,
+            envelope,
             sound,
             data_s,
             block.span_s,

@@ -16,11 +16,11 @@ from models import personalisation, spectra
 from models.arrays import Flags, Floats, Weights
 from models.experience import Experience
 from models.personalisation import TrainingSet
-from models.reference import HALF_BAND, Reference, find_reference, sharpen
+from models.reference import HALF_BAND, Reference, find_reference, needles, sharpen
 from models.tracking import Sighting, Tracker
 
 _SEEN_SHARE = 0.5
-_UNSTEADY_PCT = 1.5
+_STEADY_SHARE = 0.85
 _LIKE_SHAKING_DB = 7.0
 _PCT_PER_DB = 0.01
 
@@ -28,6 +28,8 @@ _PCT_PER_DB = 0.01
 @dataclass(frozen=True)
 class Basis:
     reference: Reference
+    steady: Flags
+    """Resonances seen in nearly all of the baseline."""
     dependable: Flags
     """Resonances so plain in all of the baseline that their absence means something."""
 
@@ -43,7 +45,10 @@ class ResonanceDetector:
         """None where the records show no steady resonance."""
         top_bin = min(record.top_bin for record in records)
         cross = np.array([record.cross for record in records])
-        reference = find_reference(cross, usable, sum(record.data_s for record in records))
+        envelope = np.mean([record.envelope for record in records], axis=0)
+        reference = find_reference(
+            cross, envelope, usable, sum(record.data_s for record in records)
+        )
         reference = reference.keep(reference.peaks < top_bin - 10)
         for sharpened in (False, True):
             if not len(reference.peaks):
@@ -51,9 +56,12 @@ class ResonanceDetector:
             tracker = Tracker(reference, usable)
             seen = [tracker.sight(record.cross, record.data_s) for record in records]
             shifts = np.array([sighting.shifts_pct for sighting in seen])
-            often = np.isfinite(shifts).mean(axis=0) >= _SEEN_SHARE
+            share = np.isfinite(shifts).mean(axis=0)
+            often = share >= _SEEN_SHARE
             if not sharpened:
-                reference = sharpen(reference, cross, shifts).keep(often)
+                reference = sharpen(reference, cross, shifts)
+                # A tone too weak to be removed is narrow, and comes and goes with its machine.
+                reference = reference.keep(often & ~(needles(reference) & (share < _STEADY_SHARE)))
         rows = np.isfinite(shifts[:, often]).any(axis=1)
         if not rows.any():
             return None
@@ -64,7 +72,7 @@ class ResonanceDetector:
         plain = (weakest > 0.55) & (tracker.prominence[often] > 2)
         reference = reference.keep(often)
         personal = personalisation.train_alone(training_set(reference.frequency_hz, known))
-        basis = Basis(reference, plain & (known.typical_sigma_pct < _UNSTEADY_PCT))
+        basis = Basis(reference, share[often] >= _STEADY_SHARE, plain)
         return cls(basis, Judge(Expectation(reference.frequency_hz, known, personal)))
 
     @classmethod
@@ -157,13 +165,13 @@ class ResonanceDetector:
         shaken much as in the baseline and the nearest resonances on its sensors are as strong as
         ever. One lone vehicle at night may leave any resonance at rest."""
         reference, dependable = self.basis.reference, self.basis.dependable
-        missing = dependable & (sighting.strength == 0) & (tracker.prominence > 2)
+        missing = self.basis.steady & (sighting.strength == 0) & (tracker.prominence > 1)
         excited = stretch.shaking_db > -12 and stretch.data_s >= 28
         vanished: Flags = missing & np.isfinite(sighting.far_pct) & excited
         if stretch.data_s < FULL_S or abs(stretch.shaking_db) > _LIKE_SHAKING_DB:
             return vanished
         shapes = abs(reference.shapes) * stretch.usable
-        for k in np.flatnonzero(missing & ~vanished):
+        for k in np.flatnonzero(missing & ~vanished & dependable & (tracker.prominence > 2)):
             same = dependable & (shapes @ shapes[k] > 0.5) & (np.arange(len(shapes)) != k)
             distance = abs(reference.peaks - reference.peaks[k])[same]
             neighbours = sighting.strength[same][np.argsort(distance)[:2]]

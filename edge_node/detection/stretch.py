@@ -21,6 +21,7 @@ _WINDOWS_S = ((0.8, 30.0), (1.8, 15.0), (math.inf, 10.0))
 @dataclass(frozen=True)
 class Stretch:
     cross: Weights
+    envelope: Weights
     usable: Flags
     data_s: float
     span_s: float
@@ -47,7 +48,9 @@ def transform(groups: Sequence[Windows], rate_hz: float, bins: int) -> spectra.S
     parts = [spectra.cross_spectra(g.samples, rate_hz, bins, event=g.event) for g in groups]
     shares = [g.data_s for g in groups]
     return spectra.Spectra(
-        _mean([part.cross for part in parts], shares), _mean([part.power for part in parts], shares)
+        _mean([part.cross for part in parts], shares),
+        _mean([part.power for part in parts], shares),
+        _mean([part.envelope for part in parts], shares),
     )
 
 
@@ -64,6 +67,7 @@ def merge(stretches: Sequence[Stretch]) -> Stretch | None:
     temperatures = [s.temperature_c for s in kept if math.isfinite(s.temperature_c)]
     return Stretch(
         _mean([s.cross for s in kept], [s.data_s for s in kept]),
+        _mean([s.envelope for s in kept], [s.data_s for s in kept]),
         usable,
         sum(s.data_s for s in kept),
         sum(s.span_s for s in kept),
