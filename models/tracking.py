@@ -28,6 +28,8 @@ class Sighting:
     """The peak's height against the reference's; near 0 where there is none."""
     far_pct: Floats
     """For a resonance that is missing: where a new peak like it stands. Otherwise NaN."""
+    far_quality: Floats
+    """How like, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,7 @@ class Tracker:
         matches = self._match(curves, data_s)
         watched = np.flatnonzero(self.visible & in_range)
         common = _common_lag([matches[k] for k in watched])
-        shifts, sigma, strength, far = np.full((4, len(matches)), np.nan)
+        shifts, sigma, strength, far, quality = np.full((5, len(matches)), np.nan)
         for k in watched:
             match, strength[k] = matches[k], 0.0
             offset = match.lags - common
@@ -171,13 +173,13 @@ class Tracker:
                 scatter = self._wide[k].sigma_bins / min(strength[k], 1.0)
                 sigma[k] = scatter * spectra.BIN_PCT / data_s**0.5
             elif new.any():
-                far[k] = match.lags[new.argmax()] * spectra.BIN_PCT
+                far[k], quality[k] = match.lags[new.argmax()] * spectra.BIN_PCT, new.max()
         # A peak that another resonance accounts for, found or with less far to fall, is not new.
         moved: Floats = np.fmin(shifts, far)
         places_pct = self._peaks * spectra.BIN_PCT + moved
         taken = (abs(places_pct[:, None] - places_pct) < 2) & (abs(moved) < abs(moved[:, None]))
         far[taken.any(axis=1)] = np.nan
-        return Sighting(shifts, sigma, strength, far)
+        return Sighting(shifts, sigma, strength, far, quality)
 
 
 def _common_lag(matches: list[_Matches]) -> float:

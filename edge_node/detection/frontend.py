@@ -84,4 +84,6 @@ def _usable(block: Block, faults: Faults) -> Flags:
     usable = np.array(
         [k is None or (k is SensorFault.GAPPED and c not in sparse) for c, k in enumerate(kinds)]
     )
-    return usable if usable.any() else np.array([kind in sensors.STILL_USABLE for kind in kinds])
+    if usable.any():
+        return usable
+    return np.array([sensors.still_usable(block, c, kind) for c, kind in enumerate(kinds)])

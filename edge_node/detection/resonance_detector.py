@@ -166,8 +166,9 @@ class ResonanceDetector:
         ever. One lone vehicle at night may leave any resonance at rest."""
         reference, dependable = self.basis.reference, self.basis.dependable
         missing = self.basis.steady & (sighting.strength == 0) & (tracker.prominence > 1)
-        excited = stretch.shaking_db > -12 and stretch.data_s >= 28
-        vanished: Flags = missing & np.isfinite(sighting.far_pct) & excited
+        convincing = (sighting.far_quality > 0.75) | (stretch.shaking_db > -12)
+        vanished: Flags = missing & np.isfinite(sighting.far_pct) & convincing
+        vanished &= stretch.data_s >= 28
         if stretch.data_s < FULL_S or abs(stretch.shaking_db) > _LIKE_SHAKING_DB:
             return vanished
         shapes = abs(reference.shapes) * stretch.usable

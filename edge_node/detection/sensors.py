@@ -16,8 +16,6 @@ from protocol.states import SensorFault
 
 Faults = dict[int, SensorFault]
 
-STILL_USABLE = (SensorFault.CLIPPED, SensorFault.NOISY)
-"""With no better channel left, these still show where the resonances are."""
 _GAPPED_SHARE = 0.02
 _FROZEN_S = 0.5
 _FROM_BIN = 700  # 1.4 Hz: lower bins hold too few values to give a steady level
@@ -46,6 +44,14 @@ def too_sparse(block: Block) -> list[int]:
     """Channels that miss so much of what the others have that filling the holes would mislead."""
     present = sum(np.isfinite(run).sum(axis=1) for run in block.runs)
     return [int(channel) for channel in np.flatnonzero(present < 0.9 * np.max(present))]
+
+
+def still_usable(block: Block, channel: int, fault: SensorFault | None) -> bool:
+    """Whether a faulty channel still shows the resonances. Hard clipping adds peaks of its own."""
+    if fault is not SensorFault.CLIPPED:
+        return fault is SensorFault.NOISY
+    row = np.concatenate([run[channel] for run in block.runs])
+    return bool(np.mean((row == np.nanmin(row)) | (row == np.nanmax(row))) < 0.05)
 
 
 def _flat(row: Weights, rate_hz: float) -> SensorFault | None:
