@@ -207,7 +207,8 @@ def _candidates(mean: Floats, usable: Flags, data_s: float) -> list[tuple[int, i
     blocks[first // size, :, first % size, second % size] = mean
     values = np.linalg.eigvalsh(blocks).sum(axis=0)  # reads the lower triangles, which are filled
     found: list[tuple[float, int, int]] = []
-    for power in (values.sum(axis=1), values[:, -2])[: min(2, usable.sum())]:
+    total = values.sum(axis=1)
+    for power in (total, values[:, -2] + 1e-4 * total)[: min(2, usable.sum())]:
         curve = log_power(power)
         for at in local_maxima(curve):
             prominence, width = peak_extent(curve, at)

@@ -16,7 +16,7 @@ from models import personalisation, spectra
 from models.arrays import Flags, Floats, Weights
 from models.experience import Experience
 from models.personalisation import TrainingSet
-from models.reference import HALF_BAND, Reference, find_reference, needles, sharpen
+from models.reference import HALF_BAND, Reference, band, find_reference, log_power, needles, sharpen
 from models.tracking import Sighting, Tracker
 
 _SEEN_SHARE = 0.5
@@ -113,7 +113,7 @@ class ResonanceDetector:
         if not (np.isfinite(sighting.shifts_pct) | vanished).any():
             return None
         # Traffic far heavier than the baseline's brings a mass of its own.
-        load_pct = _PCT_PER_DB * max(0.0, stretch.shaking_db - _LIKE_SHAKING_DB)
+        load_pct = _PCT_PER_DB * min(15.0, max(0.0, stretch.shaking_db - _LIKE_SHAKING_DB))
         factor = self.judge.expectation.experience.factor
         return Reading(
             sighting.shifts_pct,
@@ -135,13 +135,13 @@ class ResonanceDetector:
         reference, channels = self.basis.reference, len(stretch.usable)
         weight = (reference.scale * stretch.usable) ** 2
         changes = []
-        for band, peak, moved in zip(
+        for rows, peak, moved in zip(
             reference.bands, reference.peaks, finding.resonances, strict=True
         ):
             if moved.shift_pct is not None:
                 at = peak + round(np.log1p(moved.shift_pct / 100) / spectra.BIN_LOG)
                 now = stretch.cross[:channels, max(0, at - 2) : at + 3].sum(axis=1) * weight
-                then = band[:channels, HALF_BAND - 2 : HALF_BAND + 3].sum(axis=1) * weight
+                then = rows[:channels, HALF_BAND - 2 : HALF_BAND + 3].sum(axis=1) * weight
                 changes.append(np.sqrt(now / (now.sum() + 1e-30)) - np.sqrt(then / then.sum()))
         shape_pct = 100 * np.sqrt(np.mean(np.square(changes), axis=0)) if changes else 0
         moved_pct = np.array(
@@ -176,5 +176,18 @@ class ResonanceDetector:
             same = dependable & (shapes @ shapes[k] > 0.5) & (np.arange(len(shapes)) != k)
             distance = abs(reference.peaks - reference.peaks[k])[same]
             neighbours = sighting.strength[same][np.argsort(distance)[:2]]
-            vanished[k] = len(neighbours) > 0 and bool((neighbours > 0.75).all())
+            if len(neighbours) and (neighbours > 0.75).all():
+                vanished[k] = not self._in_own_spectra(k, sighting, stretch)
         return vanished
+
+    def _in_own_spectra(self, k: int, sighting: Sighting, stretch: Stretch) -> bool:
+        """A sensor put back the wrong way up cancels a peak that each channel alone still has."""
+        reference = self.basis.reference
+        weights = (reference.shapes[k] * reference.scale * stretch.usable) ** 2
+        at = reference.peaks[k] + round(np.nanmedian(sighting.shifts_pct) / spectra.BIN_PCT)
+        now, then = (
+            log_power(weights @ cross[: len(weights)])
+            for cross in (band(stretch.cross, at), reference.bands[k])
+        )
+        heights = [c[HALF_BAND - 3 : HALF_BAND + 4].max() - np.median(c) for c in (now, then)]
+        return bool(heights[0] > 0.7 * heights[1])

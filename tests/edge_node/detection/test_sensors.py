@@ -36,5 +36,10 @@ def test_gentle_or_hard_shaking_is_no_fault(monitor, gain):
     assert not any(a.faults for a in run(monitor, gain * ring(300, 4)))
 
 
+def test_a_sensor_put_back_upside_down_is_not_damage(monitor):
+    flipped = ring(300, 6) * np.float32([1, -1, 1, 1])
+    assert run(monitor, flipped)[-1].damage.state is AlarmState.CLEAR
+
+
 def test_coarse_quantisation_is_not_clipping(monitor):
     assert not any(a.faults for a in run(monitor, np.round(ring(300, 5))))
