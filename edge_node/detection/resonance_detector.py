@@ -177,7 +177,7 @@ class ResonanceDetector:
             distance = abs(reference.peaks - reference.peaks[k])[same]
             neighbours = sighting.strength[same][np.argsort(distance)[:2]]
             if len(neighbours) and (neighbours > 0.75).all():
-                vanished[k] = not self._in_own_spectra(k, sighting, stretch)
+                vanished[k] = not self._in_own_spectra(int(k), sighting, stretch)
         return vanished
 
     def _in_own_spectra(self, k: int, sighting: Sighting, stretch: Stretch) -> bool:
