@@ -18,8 +18,7 @@ from protocol.states import NodeState
 from protocol.wire import new_id
 
 OBJECTION_S = 3.0
-STATUS_INTERVAL_S = 100.0
-"""Below the default keep-alive, so that a node that acknowledges it never needs to ping."""
+STATUS_INTERVAL_S = 120.0
 _MIN_INTERVAL_S = 2.0
 
 
