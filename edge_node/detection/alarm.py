@@ -30,7 +30,7 @@ class DamageAlarm:
     state: AlarmState = AlarmState.UNKNOWN
     severity: Severity = Severity.NONE
     raised_s: float = 0.0
-    """How long the score has been up during this alarm."""
+    """How long the score has been up during this alarm, less the time it has been down."""
     settled_s: float = 0.0
     blind_s: float = 0.0
 
@@ -50,5 +50,6 @@ def advance(alarm: DamageAlarm, finding: Finding | None, step_s: float) -> Damag
         return DamageAlarm(AlarmState.ACTIVE, severity, raised_s)
     settled_s = (alarm.settled_s + step_s) * finding.settled
     if active and settled_s < _CLEAR_AFTER_S:
-        return replace(alarm, settled_s=settled_s, blind_s=0.0)
+        raised_s = max(0.0, alarm.raised_s - step_s)
+        return replace(alarm, raised_s=raised_s, settled_s=settled_s, blind_s=0.0)
     return DamageAlarm(AlarmState.CLEAR)

@@ -9,24 +9,23 @@ loss     a resonance that has vanished
 """
 
 import math
-from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from edge_node.detection.alarm import CLEAR_BELOW, LARGE_PCT
+from edge_node.detection.anchor import Anchor, RecentReadings
 from edge_node.detection.assessment import ResonanceShift
+from edge_node.detection.drift import Drift, drift_score, drifted
 from edge_node.detection.expectation import Expectation
 from edge_node.detection.finding import Finding
+from edge_node.detection.scatter import Scatter, Spikes
 from edge_node.detection.seasons import Seasons
+from edge_node.detection.stretch import HORIZON_S
 from models import weather
 from models.arrays import Flags, Floats, Weights
-from models.weather import COMMON_PCT
 
-_DRIFT_S = 86400.0
-_DRIFT_FLOOR_PCT = 0.025
-_RECENT_FROM_S, _RECENT_TO_S = 300.0, 1800.0
 _WOULD_SHOW = 0.8
 
 
@@ -43,48 +42,19 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Anchor:
-    """The mean reading of a while ago."""
-
-    shifts_pct: Floats
-    sigma_pct: Floats
-    time_s: float
-
-    def fit(self, shifts_pct: Floats, sigma_pct: Floats, now_s: float) -> weather.Fit:
-        """Only a fall counts: a rise is frost setting in, or a load leaving."""
-        hours = (now_s - self.time_s) / 3600
-        # A thaw takes back what frost gave, in the proportions in which it gave it.
-        frost = np.maximum(np.nan_to_num(self.shifts_pct), 0)
-        gains = (1 + frost) / (1 + frost.mean())
-        share = min(0.3, 0.12 + 0.12 * hours)
-        slack = np.broadcast_to(share * COMMON_PCT[:, None], (len(COMMON_PCT), len(gains)))
-        curves = weather.Curves(self.shifts_pct + COMMON_PCT[:, None] * gains, slack**2)
-        fallen = np.minimum(shifts_pct, self.shifts_pct)
-        sigma = np.hypot(sigma_pct, self.sigma_pct)
-        return curves.fit(fallen, sigma, COMMON_PCT / (0.2 + (0.4 + 0.4 * frost.mean()) * hours))
-
-
-@dataclass(frozen=True)
 class Suspicion:
     """The change that was seen, kept until data that could show it again do not."""
 
     score: float
     falls_pct: Floats
-    """Two readings of it: what weather left unexplained, and all that fell."""
+    """Three accounts of it: what weather left unexplained, that as falls, and all that fell."""
     needed: Flags
     """The resonances that showed it most."""
     vanished: bool
     anchor: Anchor | None
-
-
-@dataclass(frozen=True)
-class Drift:
-    """Running sums, per resonance, that fade only as new sightings of that resonance come in."""
-
-    weight: Floats
-    residual: Floats
-    doubt: Floats
-    seen_s: Floats
+    since_s: float
+    confirmed: bool = False
+    """Seen again in data that the first sighting had no part in."""
 
 
 @dataclass(frozen=True)
@@ -92,31 +62,37 @@ class Memory:
     """What a judge must not forget over a restart, besides its experience."""
 
     drift: Drift
+    scatter: Scatter
     suspicion: Suspicion | None = None
 
 
 class Judge:
     def __init__(self, expectation: Expectation, memory: Memory | None = None) -> None:
         self.expectation = expectation
-        self.memory = memory or Memory(Drift(*np.zeros((4, len(expectation.frequency_hz)))))
+        count = len(expectation.frequency_hz)
+        self.memory = memory or Memory(Drift(*np.zeros((4, count))), Scatter.as_in_baseline(count))
+        self._spikes = Spikes()
         self._seasons = Seasons()
-        self._recent: deque[tuple[float, Floats, Floats]] = deque()
+        self._recent = RecentReadings()
 
     def adopt(self, personal: Weights) -> None:
         self.expectation = self.expectation.with_weights(personal)
 
     def forget_recent(self) -> None:
         """After a gap of unknown length, weather may have done anything."""
-        self._recent.clear()
+        self._recent = RecentReadings()
+        self._spikes = Spikes()
         if (suspicion := self.memory.suspicion) is not None:
             self.memory = replace(self.memory, suspicion=replace(suspicion, anchor=None))
 
     def consider(self, reading: Reading, now_s: float, step_s: float, *, full: bool) -> Finding:
         """Score a reading. Only a `full` one, not a provisional one, is remembered."""
         shifts, temperature_c = reading.shifts_pct, reading.temperature_c
-        sigma = self.expectation.experience.sigma(reading.sigma_pct)
+        scatter = self.memory.scatter
+        baseline_sigma = self.expectation.experience.sigma(reading.sigma_pct)
+        sigma = baseline_sigma * scatter.widening
         suspicion = self.memory.suspicion
-        anchor = suspicion.anchor if suspicion else self._anchor(now_s)
+        anchor = suspicion.anchor if suspicion else self._recent.anchor(now_s)
         fits = self.expectation.fits(shifts, sigma, temperature_c)
         if anchor is not None:
             fits.append(anchor.fit(shifts, sigma, now_s))
@@ -131,28 +107,28 @@ class Judge:
 
         if full and quick >= 1 and (suspicion is None or quick > suspicion.score):
             before = self.expectation.usual_pct if anchor is None else anchor.shifts_pct
-            falls = np.nan_to_num([-abs(change), np.minimum(shifts - before, 0)])
+            falls = np.nan_to_num([change, -abs(change), np.minimum(shifts - before, 0)])
             telling = np.nan_to_num(change / sigma) ** 2
             needed = reading.vanished | ((telling > 0.3 * telling.sum()) & (telling > 9))
-            suspicion = Suspicion(quick, falls, needed, bool(reading.vanished.any()), anchor)
+            since_s = now_s if suspicion is None else suspicion.since_s
+            suspicion = Suspicion(quick, falls, needed, any(reading.vanished), anchor, since_s)
+        if full and suspicion and quick >= 1:
+            suspicion = replace(suspicion, confirmed=now_s >= suspicion.since_s + HORIZON_S)
         elif full and suspicion and quick < CLEAR_BELOW:
             gone = self._would_show(suspicion, reading, sigma, guard, now_s)
             suspicion = None if gone else suspicion
         drift = self.memory.drift
         if full and quick < 1:
-            drift = _drifted(drift, guard, sigma, step_s)
-        self.memory = Memory(drift, suspicion)
-        slow, slow_change = _drift_score(drift)
+            drift = drifted(drift, guard, sigma, step_s)
+        if full:
+            scatter = self._spikes.count(scatter, guard.residual_pct, baseline_sigma, now_s)
+        self.memory = Memory(drift, scatter, suspicion)
+        slow, slow_change = drift_score(drift)
         if slow > max(quick, CLEAR_BELOW):
             change = slow_change
         if full:
             self._remember(reading, sigma, guard, now_s, max(quick, slow))
-        if (abs(change) > 0.7).sum() > np.isfinite(change).sum() / 3:
-            # A moving queue smears some peaks away and brings others out. So where much has moved,
-            # a large fall counts only of the lowest resonance, which has none below to mistake.
-            doubtful = np.isnan(reading.far_pct) | (np.arange(len(far_pct)) > 0)
-            far_pct = np.where(doubtful, np.minimum(abs(far_pct), LARGE_PCT / 2), far_pct)
-        size_pct = float(np.nanmax(abs(np.append(change, far_pct))))
+        size_pct = _size_pct(reading, change, far_pct)
         resonances = self._evidence(reading, change)
         return Finding(max(quick, slow), size_pct, suspicion is None, resonances)
 
@@ -173,6 +149,8 @@ class Judge:
         remains = pattern @ (guard.residual_pct / sigma)[seen]
         if pattern @ pattern > 9 and remains > 0.3 * (pattern @ pattern):
             return False  # weather too new to be sure of has lowered the score, not the change
+        if suspicion.vanished or not suspicion.confirmed:
+            return True
         anchor, fits = suspicion.anchor, []
         for fall in suspicion.falls_pct:
             changed = np.where(seen, guard.expected_pct + fall, np.nan)
@@ -180,15 +158,17 @@ class Judge:
             if anchor is not None:
                 healthy = anchor.fit(reading.shifts_pct, sigma, now_s).expected_pct
                 fits.append(anchor.fit(np.where(seen, healthy + fall, np.nan), sigma, now_s))
-        return suspicion.vanished or max(fit.score for fit in fits) >= _WOULD_SHOW
+        return max(fit.score for fit in fits) >= _WOULD_SHOW
 
     def _remember(
         self, reading: Reading, sigma: Floats, guard: weather.Fit, now_s: float, score: float
     ) -> None:
-        if self.memory.suspicion is not None or score >= 1:
-            self._seasons.distrust()
+        suspicion = self.memory.suspicion
+        if suspicion is not None or score >= 1:
+            if suspicion is None or suspicion.confirmed:
+                self._seasons.distrust()
             return
-        self._recent.append((now_s, reading.shifts_pct, sigma))
+        self._recent.add(now_s, reading.shifts_pct, sigma)
         if score < CLEAR_BELOW:
             known = self.expectation.experience
             row = replace(
@@ -200,23 +180,6 @@ class Judge:
             )
             if (wider := self._seasons.offer(row, now_s, self.expectation)) is not None:
                 self.expectation = self.expectation.with_experience(wider)
-
-    def _anchor(self, now_s: float) -> Anchor | None:
-        while self._recent and self._recent[0][0] < now_s - _RECENT_TO_S:
-            self._recent.popleft()
-        rows = [row for row in self._recent if row[0] <= now_s - _RECENT_FROM_S]
-        if not rows:
-            return None
-        times, shifts, sigma = (np.array(column) for column in zip(*rows, strict=True))
-        weight = np.where(np.isfinite(shifts), sigma, np.inf) ** -2
-        total = weight.sum(axis=0)
-        total[total == 0] = np.nan
-        independent = 1 + (times[-1] - times[0]) / _RECENT_FROM_S
-        return Anchor(
-            (weight * np.nan_to_num(shifts)).sum(axis=0) / total,
-            np.sqrt(len(rows) / total / independent),
-            float(times.mean()),
-        )
 
     @cached_property
     def _gone_pct(self) -> Floats:
@@ -234,7 +197,8 @@ class Judge:
     def _evidence(self, reading: Reading, change: Floats) -> tuple[ResonanceShift, ...]:
         moved = np.where(reading.vanished, reading.far_pct, [reading.shifts_pct, change])
         shifts, unexplained = np.round(100 * np.expm1(moved / 100), 3).tolist()
-        columns = self._reference_hz, shifts, unexplained, self.expectation.detectable_pct
+        smallest = np.round(self.expectation.detectable_pct * self.memory.scatter.widening, 2)
+        columns = self._reference_hz, shifts, unexplained, smallest.tolist()
         return tuple(
             ResonanceShift(hz, _known(shift), _known(rest), least, vanished)
             for hz, shift, rest, least, vanished in zip(
@@ -243,27 +207,19 @@ class Judge:
         )
 
 
+def _size_pct(reading: Reading, change: Floats, far_pct: Floats) -> float:
+    """The largest movement that can be believed.
+
+    A moving queue smears some peaks away and brings others out. So where much has moved, a far
+    fall counts only of the lowest resonance, which has none below to mistake, or of two together.
+    """
+    far_pct = abs(far_pct)
+    if (abs(change) > 0.7).sum() > np.isfinite(change).sum() / 3:
+        measured = np.where(np.isnan(reading.far_pct), 0, far_pct)
+        believed = max(LARGE_PCT / 2, measured[0], *np.sort(measured)[-2:-1])
+        far_pct = np.minimum(far_pct, believed)
+    return float(np.nanmax(abs(np.append(change, far_pct))))
+
+
 def _known(value: float) -> float | None:
     return None if math.isnan(value) else value
-
-
-def _drifted(drift: Drift, guard: weather.Fit, sigma: Floats, step_s: float) -> Drift:
-    seen = np.isfinite(guard.residual_pct)
-    fade = np.where(seen, math.exp(-step_s / _DRIFT_S), 1)
-    variance = np.where(seen, sigma**2 + guard.doubt, np.inf)
-    weight = step_s / _RECENT_FROM_S / variance
-    limit = 3 * np.sqrt(variance)
-    return Drift(
-        fade * drift.weight + weight,
-        fade * drift.residual + weight * np.clip(np.nan_to_num(guard.residual_pct), -limit, limit),
-        fade * drift.doubt + weight * guard.doubt,
-        drift.seen_s + seen * step_s,
-    )
-
-
-def _drift_score(drift: Drift) -> tuple[float, Floats]:
-    """Counts once a whole day has been seen: half of one would be all night, or all traffic."""
-    weight = np.where(drift.seen_s >= _DRIFT_S, drift.weight, np.nan)
-    mean = drift.residual / weight
-    variance = _DRIFT_FLOOR_PCT**2 + (drift.doubt + 4) / weight
-    return weather.score_of(mean**2 / variance), mean

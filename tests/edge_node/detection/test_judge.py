@@ -80,6 +80,17 @@ def test_a_common_fall_that_goes_away_clears(settled_days):
     assert not node.live(0.03, lambda day: 15)[-1]
 
 
+def test_a_resonance_that_scatters_more_than_in_the_baseline_stops_raising_alarms():
+    node = Node()
+
+    def restless(day):
+        return np.array([0, 0, 0.25 * node.rng.standard_normal(), 0, 0, 0])
+
+    node.live(3, lambda day: 15, restless)
+    assert not node.live(3, lambda day: 15, restless).any()
+    assert node.judge.memory.scatter.widening[2] > 2 > 1.3 > node.judge.memory.scatter.widening[0]
+
+
 def test_no_weights_can_loosen_the_guard():
     node = Node()
     node.judge.adopt(np.full(autoencoder.WEIGHT_COUNT, 5, np.float32))
