@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from edge_node.detection.monitor import Monitor
 from models.structures.decks import cable_stayed_bridge
 from workbench import analysis
 from workbench.evaluation import conditions, report, training
@@ -18,19 +19,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RANGE_C = (11.0, 19.0)
-_SMALL = (HEALTHY, "car", "cable", "crack")
+SMALL = (HEALTHY, "car", "cable", "crack")
 _NOISE = 0.01
 """A node's AUC rests on 144 pairs of records, so one pair is 0.007."""
 
 
-def run(seed: int) -> list[Trial]:
+def young_nodes(seed: int) -> list[Monitor]:
     rng = np.random.default_rng([seed, 104])
-    bridge, campaign = cable_stayed_bridge(seed), weather.campaign(seed)
+    bridge = cable_stayed_bridge(seed)
     records = [
         conditions.record_at(rng, bridge, concrete_c, rate_hz=QUICK_RATE_HZ)
         for concrete_c in conditions.temperatures(rng, weather.BASELINE_RECORDS, _RANGE_C)
     ]
-    young = learn(Site(bridge.channels, in_fours(24)), itertools.chain(*records)).monitors
+    return learn(Site(bridge.channels, in_fours(24)), itertools.chain(*records)).monitors
+
+
+def run(seed: int) -> list[Trial]:
+    campaign, young = weather.campaign(seed), young_nodes(seed)
     joined = [monitor.fork() for monitor in young]
     for node, monitor in enumerate(joined):
         others = [m.fork() for other, m in enumerate(campaign.unfederated) if other != node]
@@ -43,7 +48,7 @@ def run(seed: int) -> list[Trial]:
         "veteran alone": campaign.unfederated,
         "veteran federated": veterans,
     }
-    return list(training.rejudge([j for j in campaign.judged if j.trial.case in _SMALL], methods))
+    return list(training.rejudge([j for j in campaign.judged if j.trial.case in SMALL], methods))
 
 
 def summarise(trials: list[Trial]) -> Section:
