@@ -20,7 +20,7 @@ from edge_node.detection.finding import Finding
 from edge_node.detection.frontend import Frontend
 from edge_node.detection.paper_detector import PaperDetector
 from edge_node.detection.resonance_detector import ResonanceDetector
-from edge_node.detection.sensors import StandingFaults, UsualLevels
+from edge_node.detection.sensors import OUTAGES, Faults, StandingFaults, UsualLevels
 from edge_node.detection.settings import Method, MonitorSettings
 from edge_node.detection.stretch import HORIZON_S, Stretch, merge
 from edge_node.stream import Batch
@@ -80,6 +80,7 @@ class Monitor:
         self._recent: deque[Stretch] = deque()
         self._recording_s = 0.0
         self._faults = StandingFaults({})
+        self._seen: Faults = {}
         self._alarm = DamageAlarm()
         self.assessment = self._assess(None, math.nan)
 
@@ -109,6 +110,14 @@ class Monitor:
         other.horizon = None
         other._start_clear()
         return other
+
+    @property
+    def faults_seen(self) -> tuple[ChannelFault, ...]:
+        """Each fault that has stood since the start or the fork, and each shorter outage."""
+        return self._named(self._seen)
+
+    def _named(self, faults: Faults) -> tuple[ChannelFault, ...]:
+        return tuple(ChannelFault(self.channels[c], fault) for c, fault in sorted(faults.items()))
 
     def training_set(self) -> TrainingSet | None:
         return None if self.detector is None else self.detector.training_set()
@@ -149,6 +158,9 @@ class Monitor:
             self._frontend = frontend
         if block.span_s >= 1:
             self._faults.update(described.faults)
+            lost = np.repeat(~stretch.usable, 3 if self.settings.triaxial else 1)
+            outages = {c: f for c, f in described.faults.items() if f in OUTAGES and lost[c]}
+            self._seen |= outages | self._faults.standing
         if self.detector is None:
             self._baseline.add(stretch, described.levels)
             if self._elapsed_s >= self._learn_at_s - 0.5:
@@ -196,10 +208,7 @@ class Monitor:
         self.assessment = self._assess(finding, self._recent[-1].temperature_c)
 
     def _assess(self, finding: Finding | None, temperature_c: float) -> Assessment:
-        faults = tuple(
-            ChannelFault(self.channels[c], fault)
-            for c, fault in sorted(self._faults.standing.items())
-        )
+        faults = self._named(self._faults.standing)
         changed = self._sensor_changes(finding)
         if self.detector is None:
             state = NodeState.LEARNING

@@ -16,6 +16,7 @@ from protocol.states import SensorFault
 
 Faults = dict[int, SensorFault]
 
+OUTAGES = (SensorFault.DEAD, SensorFault.STUCK, SensorFault.GAPPED)
 _GAPPED_SHARE = 0.02
 _FROZEN_S = 0.5
 _FROM_BIN = 700  # 1.4 Hz: lower bins hold too few values to give a steady level

@@ -27,7 +27,9 @@ def lines(*words, cwd=None):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recordings")
     np.save(folder / "base.npy", ring(1200, 0))
-    np.save(folder / "sound.npy", ring(240, 1) * np.float32([1, 1, 1, 0]))
+    sound = ring(240, 1)
+    sound[3500:5500, 3] = np.nan
+    np.save(folder / "sound.npy", sound)
     np.save(folder / "<b>changed.npy", ring(240, 2, lowered(2, 3)))
     np.save(folder / "short.npy", ring(3, 3))
     return folder

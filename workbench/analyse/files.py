@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edge_node.detection.assessment import Assessment
 from edge_node.detection.monitor import Monitor
+from edge_node.detection.sentences import sensor_verdict
 from edge_node.detection.settings import MonitorSettings
 from edge_node.recordings.opening import Replay, open_recordings, recordings_in
 from edge_node.sources.selection import parse_sensors
@@ -25,7 +26,10 @@ class Judged:
 
     @property
     def verdict(self) -> Assessment:
-        return self.monitor.assessment
+        """The state at the file's end, with the sensor faults of the whole file."""
+        faults = self.monitor.faults_seen
+        sensor = sensor_verdict(faults, len(self.monitor.channels))
+        return replace(self.monitor.assessment, faults=faults, sensor=sensor)
 
     @property
     def alarm(self) -> bool | None:
