@@ -16,7 +16,7 @@ _NAMES_IN_TEXT = 4
 _LEAD = 1.25
 """By how much a sensor must beat the one already named, or the place would chatter."""
 _PLACEABLE_SCORE = 2.0
-"""Below this, traffic moves the mode shapes as much as the damage does."""
+"""Below this, scatter moves the place as much as the damage does."""
 
 
 def join(fleet: Fleet, kind: AlarmKind, now: datetime) -> SiteAlarm:
@@ -95,7 +95,7 @@ def _freshest(fleet: Fleet, record: AlarmRecord) -> Findings:
 
 
 def _likeliest(findings: dict[str, Findings], last: Location | None) -> Location:
-    """Resonances move all over a structure, but mode shapes change most beside the damage."""
+    """Every node sees the same shifts, but beside the damage the shifted modes move most."""
     held = (last.node, last.channel) if last else None
     changes = [
         (abs(s.change_pct) * (_LEAD if (node, s.channel) == held else 1), node, s.channel)

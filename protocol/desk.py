@@ -69,7 +69,7 @@ class Location(Part):
     node: Name
     channel: Label | None = None
     tentative: bool = False
-    """The mode shapes say too little, so the place is a guess."""
+    """The shifts say too little, so the place is a guess."""
 
 
 class SiteAlarm(Alarm):

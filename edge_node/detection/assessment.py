@@ -21,7 +21,7 @@ class ResonanceShift:
 class SensorChange:
     channel: str
     change_pct: float
-    """How far its share of the mode shapes, and the resonances that it sees, have moved."""
+    """How far the resonances that move this sensor most have shifted."""
 
 
 @dataclass(frozen=True)

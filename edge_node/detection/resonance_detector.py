@@ -130,26 +130,23 @@ class ResonanceDetector:
         return None if reading is None else self.judge.consider(reading, now_s, step_s, full=full)
 
     def sensor_changes_pct(self, stretch: Stretch, finding: Finding) -> Floats:
-        """Per channel: the change of its share in the mode shapes, together with the unexplained
-        shift of the resonances that it sees."""
+        """Per channel: the unexplained shift of the resonances, weighted by how much each moves it.
+
+        A change shifts most the modes that move most where it is. The load's slope with frequency
+        is taken out of the weights, which leaves the mode shapes.
+        """
         reference, channels = self.basis.reference, len(stretch.usable)
-        weight = (reference.scale * stretch.usable) ** 2
-        changes = []
-        for rows, peak, moved in zip(
-            reference.bands, reference.peaks, finding.resonances, strict=True
-        ):
-            if moved.shift_pct is not None:
-                at = peak + round(np.log1p(moved.shift_pct / 100) / spectra.BIN_LOG)
-                now = stretch.cross[:channels, max(0, at - 2) : at + 3].sum(axis=1) * weight
-                then = rows[:channels, HALF_BAND - 2 : HALF_BAND + 3].sum(axis=1) * weight
-                changes.append(np.sqrt(now / (now.sum() + 1e-30)) - np.sqrt(then / then.sum()))
-        shape_pct = 100 * np.sqrt(np.mean(np.square(changes), axis=0)) if changes else 0
-        moved_pct = np.array(
-            [r.unexplained_pct or LARGE_PCT * r.vanished for r in finding.resonances]
+        known = [r.unexplained_pct is not None or r.vanished for r in finding.resonances]
+        moved_pct = np.abs(
+            [r.unexplained_pct or LARGE_PCT / 2 * r.vanished for r in finding.resonances]
         )
-        shares = reference.shapes**2 * stretch.usable
-        seen_pct = np.sqrt(moved_pct**2 @ shares / (shares.sum(axis=0) + 1e-12))
-        result: Floats = np.hypot(shape_pct, seen_pct)
+        power = reference.bands[:, :channels, HALF_BAND] * (reference.shapes != 0) * stretch.usable
+        power = power * np.exp(stretch.envelope[reference.peaks, None], dtype=float)
+        trend = np.column_stack([np.ones(len(power)), reference.peaks])
+        felt = np.flatnonzero(power.any(axis=1))
+        load = trend @ np.linalg.lstsq(trend[felt], np.log(power[felt].sum(axis=1)))[0]
+        weights = np.sqrt(power / np.exp(load)[:, None]) * np.array(known)[:, None]
+        result: Floats = moved_pct @ weights / (weights.sum(axis=0) + 1e-9)
         return result
 
     def _tracker(self, usable: Flags) -> Tracker:
