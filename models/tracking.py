@@ -163,7 +163,8 @@ class Tracker:
             merit = own * match.quality * np.exp(-0.5 * (offset / (2 * _SPREAD_BINS)) ** 2)
             # Noise makes faint peaks anywhere, so a faint one counts only where it is expected.
             near = merit * (abs(offset) <= np.where(match.strength < _FAINT, 10, _NEAR_BINS))
-            new = own * (match.quality > 0.65) * (match.lags < 0) * match.quality
+            # The window broadens a peak that falls to low frequencies, so that it matches less.
+            new = own * (match.quality > (0.65 if k else 0.35)) * (match.lags < 0) * match.quality
             best = int(near.argmax()) if near.any() else None
             # A poor match nearby, beside a good new peak further down, is a remnant.
             bar = 0.0 if best is None else match.quality[best]

@@ -214,7 +214,7 @@ def _size_pct(reading: Reading, change: Floats, far_pct: Floats) -> float:
     fall counts only of the lowest resonance, which has none below to mistake, or of two together.
     """
     far_pct = abs(far_pct)
-    if (abs(change) > 0.7).sum() > np.isfinite(change).sum() / 3:
+    if (abs(change) > 0.25).sum() > np.isfinite(change).sum() / 2 or (abs(change) > 1.5).sum() > 1:
         measured = np.where(np.isnan(reading.far_pct), 0, far_pct)
         believed = max(LARGE_PCT / 2, measured[0], *np.sort(measured)[-2:-1])
         far_pct = np.minimum(far_pct, believed)

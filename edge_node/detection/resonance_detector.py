@@ -163,13 +163,13 @@ class ResonanceDetector:
         ever. One lone vehicle at night may leave any resonance at rest."""
         reference, dependable = self.basis.reference, self.basis.dependable
         missing = self.basis.steady & (sighting.strength == 0) & (tracker.prominence > 1)
-        convincing = (sighting.far_quality > 0.75) | (stretch.shaking_db > -12)
+        convincing = sighting.far_quality > (0.65 if stretch.shaking_db > -12 else 0.75)
         vanished: Flags = missing & np.isfinite(sighting.far_pct) & convincing
         vanished &= stretch.data_s >= 28
         if stretch.data_s < FULL_S or abs(stretch.shaking_db) > _LIKE_SHAKING_DB:
             return vanished
         shapes = abs(reference.shapes) * stretch.usable
-        for k in np.flatnonzero(missing & ~vanished & dependable & (tracker.prominence > 2)):
+        for k in np.flatnonzero(missing & ~vanished & dependable & (tracker.prominence > 3)):
             same = dependable & (shapes @ shapes[k] > 0.5) & (np.arange(len(shapes)) != k)
             distance = abs(reference.peaks - reference.peaks[k])[same]
             neighbours = sighting.strength[same][np.argsort(distance)[:2]]
@@ -187,4 +187,4 @@ class ResonanceDetector:
             for cross in (band(stretch.cross, at), reference.bands[k])
         )
         heights = [c[HALF_BAND - 3 : HALF_BAND + 4].max() - np.median(c) for c in (now, then)]
-        return bool(heights[0] > 0.7 * heights[1])
+        return bool(heights[0] > 0.6 * heights[1])
