@@ -128,6 +128,8 @@ class Judge:
             change = slow_change
         if full:
             self._remember(reading, sigma, guard, now_s, max(quick, slow))
+        if anchor is not None:  # a queue can smear one peak away; time will tell, as it goes on
+            far_pct = np.where(np.isnan(reading.far_pct), far_pct / 2, far_pct)
         size_pct = _size_pct(reading, change, far_pct)
         resonances = self._evidence(reading, change)
         return Finding(max(quick, slow), size_pct, suspicion is None, resonances)
